@@ -1,0 +1,77 @@
+"""Bayesian models of annotation.
+
+The names below, and those in `alma_models.models.__all__`, are the public interface. They load on
+first use, so that importing the package is quick and does not start JAX.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from alma_models.version import __version__
+
+if TYPE_CHECKING:
+    from alma_models import models as models
+    from alma_models.batches import fit_many as fit_many
+    from alma_models.criticism.comparison import compare as compare
+    from alma_models.criticism.diagnosis import Diagnosis as Diagnosis
+    from alma_models.criticism.diagnosis import diagnose as diagnose
+    from alma_models.criticism.elpd import Elpd as Elpd
+    from alma_models.criticism.folds import kfold as kfold
+    from alma_models.criticism.importance import loo as loo
+    from alma_models.criticism.importance import waic as waic
+    from alma_models.data import Annotations as Annotations
+    from alma_models.data import Consensus as Consensus
+    from alma_models.decisions.aggregation import aggregate as aggregate
+    from alma_models.errors import AlmaError as AlmaError
+    from alma_models.errors import AlmaWarning as AlmaWarning
+    from alma_models.errors import UnreliableFitWarning as UnreliableFitWarning
+    from alma_models.fitting import fit as fit
+    from alma_models.likelihoods import Design as Design
+    from alma_models.likelihoods import LatentClass as LatentClass
+    from alma_models.likelihoods import sum_out as sum_out
+    from alma_models.prediction import predict as predict
+    from alma_models.readers import datasets as datasets
+    from alma_models.readers import load as load
+    from alma_models.readers import read as read
+    from alma_models.results.record import Fit as Fit
+    from alma_models.results.storage import open_fit as open_fit
+    from alma_models.scoring import Score as Score
+    from alma_models.scoring import score as score
+    from alma_models.simulation import simulate as simulate
+
+_PUBLIC = {
+    "batches": ["fit_many"],
+    "criticism.comparison": ["compare"],
+    "criticism.diagnosis": ["Diagnosis", "diagnose"],
+    "criticism.elpd": ["Elpd"],
+    "criticism.folds": ["kfold"],
+    "criticism.importance": ["loo", "waic"],
+    "data": ["Annotations", "Consensus"],
+    "decisions.aggregation": ["aggregate"],
+    "errors": ["AlmaError", "AlmaWarning", "UnreliableFitWarning"],
+    "fitting": ["fit"],
+    "likelihoods": ["Design", "LatentClass", "sum_out"],
+    "prediction": ["predict"],
+    "readers": ["datasets", "load", "read"],
+    "results.record": ["Fit"],
+    "results.storage": ["open_fit"],
+    "scoring": ["Score", "score"],
+    "simulation": ["simulate"],
+}
+_HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
+_MODULES = ["models"]
+
+__all__ = ["__version__"]
+__all__ += sorted([*_HOMES, *_MODULES])
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,215 @@
+"""The commands. They reach the package through its lazy names, so `--help` loads no JAX."""
+
+import inspect
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import alma_models as alma
+from alma_models.cli import options, output
+from alma_models.cli.options import reads_files
+from alma_models.data import Annotations
+from alma_models.errors import AlmaError, require_choice
+from alma_models.files import replacing, write_csv
+from alma_models.text import table_text
+
+app = typer.Typer(
+    help="Bayesian models of annotation: what is true, how sure it is, and whom to trust.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(alma.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+@reads_files
+def fit(
+    data: Annotations,
+    model: Annotated[str | None, Option(metavar="NAME", help="See `alma models`.")] = None,
+    method: options.Method = "auto",
+    out: options.Out = None,
+    priors: options.Priors = None,
+    chains: options.Chains = None,
+    draws: options.Draws = None,
+    warmup: options.Warmup = None,
+    start: Annotated[Path | None, Option(metavar="FIT.nc", help="Start vb from this fit.")] = None,
+    seed: options.Seed = 0,
+    device: options.Device = "cpu",
+    progress: options.Progress = None,
+) -> None:
+    """Fit a model (dawid_skene by default), and check the fit."""
+    output.require_writable(out)
+    warm: dict[str, Any] = {} if start is None else {"start": start}
+    result = alma.fit(
+        data,
+        model,
+        method=method,
+        priors=options.parse_priors(priors),
+        chains=chains,
+        draws=draws,
+        warmup=warmup,
+        seed=seed,
+        device=device,
+        progress=progress,
+        **warm,
+    )
+    if out is not None:
+        output.write_all(out, output.tables_of(result) | {"fit.nc": result.save})
+    print(f"{result}\n\n{output.score_line(result, data)}".rstrip())
+    if out is None:
+        print(
+            "Add --out DIR to keep the labels, the coders' profiles and the fit.", file=sys.stderr
+        )
+
+
+@app.command()
+@reads_files
+def aggregate(
+    data: Annotations,
+    rule: Annotated[
+        str | None,
+        Option(metavar="NAME", help="majority, bias_difference, bias_ratio or greedy_consensus."),
+    ] = None,
+    tolerance: Annotated[
+        int | None, Option(metavar="N", help="Disagreements that greedy_consensus forgives (15).")
+    ] = None,
+    out: options.Out = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Give each item its best label, by a model or by a rule."""
+    output.require_writable(out)
+    settings = {} if tolerance is None else {"tolerance": tolerance}
+    settings |= {} if rule else {"seed": seed}
+    output.deliver(alma.aggregate(data, rule, **settings), data, out)
+
+
+@app.command()
+@reads_files
+def compare(
+    data: Annotations,
+    model: Annotated[list[str] | None, Option(metavar="NAME", help="Give two or more.")] = None,
+    criterion: Annotated[str, Option(metavar="NAME", help="loo, waic or kfold.")] = "loo",
+    unit: Annotated[str, Option(metavar="NAME", help="Leave out an item or a label.")] = "item",
+    folds: Annotated[int | None, Option(metavar="N", help="For kfold (10).")] = None,
+    method: options.Method = "auto",
+    out: options.Out = None,
+    chains: options.Chains = None,
+    draws: options.Draws = None,
+    warmup: options.Warmup = None,
+    seed: options.Seed = 0,
+    device: options.Device = "cpu",
+    progress: options.Progress = None,
+) -> None:
+    """Rank models by how well they predict labels that they have not seen."""
+    output.require_writable(out)
+    runs = {name: {"model": alma.models.resolve(name)} for name in model or ()}
+    if len(runs) < 2:
+        raise AlmaError("Name two or more models, as in --model dawid_skene --model mace.")
+    require_choice("criterion", criterion, ("loo", "waic", "kfold"))
+    require_choice("unit", unit, ("item", "label"))
+    sampling: dict[str, Any] = {"chains": chains, "draws": draws, "warmup": warmup, "seed": seed}
+    fits = alma.fit_many(
+        runs, data=data, method=method, device=device, progress=progress, **sampling
+    )
+    table = alma.compare(fits, criterion, unit, folds=folds)
+    if out is not None:
+        output.write_all(out, {"comparison.csv": lambda path: write_csv(table, path)})
+    print(f"{table.attrs['criterion']} by {unit}, on {data}\n{table_text(table)}")
+
+
+@app.command()
+@reads_files
+def predict(
+    saved: Annotated[Path, Argument(metavar="FIT.nc", help="A fit from `alma fit --out`.")],
+    data: Annotations,
+    out: options.Out = None,
+    seed: options.Seed = 0,
+    device: options.Device = "cpu",
+) -> None:
+    """Label new items with a saved fit, without refitting."""
+    output.require_writable(out)
+    output.deliver(alma.predict(alma.open_fit(saved), data, seed=seed, device=device), data, out)
+
+
+@app.command()
+def simulate(
+    model: Annotated[str | None, Option(metavar="NAME", help="See `alma models`.")] = None,
+    items: Annotated[int, Option(metavar="N")] = 500,
+    coders: Annotated[int, Option(metavar="N")] = 20,
+    labels_per_item: Annotated[int | None, Option(metavar="N", help="By default 5.")] = None,
+    classes: Annotated[str, Option(metavar="N|A,B,...", help="How many, or their names.")] = "2",
+    priors: options.Priors = None,
+    seed: options.Seed = 0,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write the CSV here.")] = None,
+) -> None:
+    """Write simulated labels, with their true classes as gold."""
+    data = alma.simulate(
+        model or alma.models.DEFAULT,
+        items=items,
+        coders=coders,
+        labels_per_item=labels_per_item,
+        classes=int(classes) if classes.isdecimal() else options.comma_list(classes),
+        priors=options.parse_priors(priors),
+        seed=seed,
+    )
+    table = data.to_frame().set_index("item").assign(source="simulated")
+    if out is None:
+        output.print_csv(table)
+    else:
+        with replacing(out) as path:
+            write_csv(table, path)
+    print(f"{data}, {data.source}", file=sys.stderr)
+
+
+@app.command()
+def models(
+    name: Annotated[str | None, Argument(help="Show this one, with its priors.")] = None,
+) -> None:
+    """List the models."""
+    if name is not None:
+        print(alma.models.resolve(name))
+        return
+    registry = alma.models.REGISTRY
+    for entry, model in registry.items():
+        headline = (inspect.getdoc(model.function) or "").partition("\n")[0]
+        print(f"{entry:<{max(map(len, registry))}}  {headline}")
+
+
+@app.command()
+def datasets(
+    name: Annotated[str | None, Argument(help="Show this one's address and checksum too.")] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write it as a long CSV.")] = None,
+) -> None:
+    """List the public data sets, or fetch one."""
+    catalogue = alma.datasets()
+    if name is None and out is not None:
+        raise AlmaError("Name the data set to write, as in: alma datasets rte --out rte.csv")
+    if name is None:
+        for entry, row in catalogue.iterrows():
+            print(f"{entry}: {row['about']}\n    {row['citation']}\n    Licence: {row['licence']}")
+        return
+    require_choice("data set", name, list(catalogue.index))
+    print("\n".join(f"{key}: {value}" for key, value in catalogue.loc[name].items()))
+    if out is not None:
+        table = alma.load(name).to_frame().set_index("item")
+        with replacing(out) as path:
+            write_csv(table, path)

@@ -1,0 +1,42 @@
+"""Running a command: a mistake is one message and status 2, and notices go to stderr."""
+
+import os
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from alma_models.cli.commands import app
+from alma_models.errors import AlmaError, AlmaWarning, UnreliableFitWarning
+from alma_models.text import printable
+
+_KEYWORD = re.compile(
+    r"\b(item|coder|label|gold|known|count|classes|missing|repeats|format|method|device|start)="
+    r"(?:'(\w+)')?"
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """The `alma` command."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", AlmaWarning)
+        warnings.showwarning = _show
+        try:
+            app(args=arguments, prog_name="alma")
+        except AlmaError as error:
+            _say("Error", error)
+            sys.exit(2)
+        except BrokenPipeError:  # the reader, such as `head`, has had enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    is_notice = issubclass(category, AlmaWarning) and category is not UnreliableFitWarning
+    _say("Notice" if is_notice else "Warning", message)
+
+
+def _say(kind: str, message: object) -> None:
+    """Messages name Python's keywords as remedies; here those are flags."""
+    as_flags = _KEYWORD.sub(lambda found: f"--{found[1]} {found[2] or ''}".rstrip(), str(message))
+    print(f"{kind}: {printable(as_flags.replace('priors=', '--prior'))}", file=sys.stderr)

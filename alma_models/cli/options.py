@@ -1,0 +1,100 @@
+"""Options that several commands share."""
+
+import functools
+import inspect
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import alma_models as alma
+from alma_models.errors import AlmaError
+
+Out = Annotated[Path | None, Option(metavar="DIR", help="Write the results into this folder.")]
+Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
+Device = Annotated[str, Option(metavar="NAME", help="cpu or gpu.")]
+Method = Annotated[str, Option(metavar="NAME", help="auto, nuts, gibbs, svi, vb or map.")]
+Chains = Annotated[int | None, Option(metavar="N", help="Chains to run (4).")]
+Draws = Annotated[int | None, Option(metavar="N", help="Draws to keep from each chain (1000).")]
+Warmup = Annotated[int | None, Option(metavar="N", help="Steps to discard from each chain.")]
+Progress = Annotated[bool | None, Option(help="Show a bar. By default, only in a terminal.")]
+Priors = Annotated[
+    list[str] | None,
+    Option(
+        "--prior",
+        metavar="NAME=VALUE",
+        help="Set a prior or an option of the model: accuracy=0.8, or accuracy.CODER=0.95.",
+    ),
+]
+
+
+def _read(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="CSV or TSV tables of labels.")],
+    item: Annotated[
+        list[str] | None, Option(metavar="COL", help="The item's column; repeat it for several.")
+    ] = None,
+    coder: Annotated[str | None, Option(metavar="COL", help="The coder's column.")] = None,
+    label: Annotated[str | None, Option(metavar="COL", help="The label's column.")] = None,
+    gold: Annotated[str | None, Option(metavar="COL", help="Answers that only score.")] = None,
+    known: Annotated[str | None, Option(metavar="COL", help="Answers to condition on.")] = None,
+    count: Annotated[str | None, Option(metavar="COL", help="Each pattern's count.")] = None,
+    classes: Annotated[str | None, Option(metavar="A,B,...", help="Every class, in order.")] = None,
+    missing: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="A value that means no label.")
+    ] = None,
+    repeats: Annotated[str, Option(metavar="HOW", help="keep, first, last or distinct.")] = "keep",
+    format: Annotated[str | None, Option(metavar="NAME", help="long, patterns or votes.")] = None,
+) -> "alma.Annotations":
+    return alma.read(
+        files,
+        item=item or None,
+        coder=coder,
+        label=label,
+        gold=gold,
+        known=known,
+        count=count,
+        classes=None if classes is None else comma_list(classes),
+        missing=missing or (),
+        repeats=repeats,
+        format=format,
+    )
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's `data` parameter with the files and the options that read them."""
+    reading = inspect.signature(_read).parameters
+
+    @functools.wraps(command)
+    def with_data(**arguments: Any) -> None:
+        data = _read(**{name: arguments.pop(name) for name in reading})
+        command(data=data, **arguments)
+
+    own = [p for name, p in inspect.signature(command).parameters.items() if name != "data"]
+    merged = sorted([*own, *reading.values()], key=lambda p: p.default is not p.empty)
+    with_data.__signature__ = inspect.Signature(merged)  # type: ignore[attr-defined]
+    with_data.__annotations__ = {parameter.name: parameter.annotation for parameter in merged}
+    return with_data
+
+
+def comma_list(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",")]
+
+
+def parse_priors(stated: list[str] | None) -> dict[str, Any]:
+    """From `accuracy=0.8` and `strength.ann=20` to the mapping that `fit` takes."""
+    priors: dict[str, Any] = {}
+    for entry in stated or ():
+        key, _, text = entry.rpartition("=")
+        name, _, whose = key.partition(".")
+        try:
+            value = json.loads("0" + text if text.startswith(".") else text)
+        except ValueError:
+            value = None
+        if not name or value is None:
+            raise AlmaError(f"Cannot read --prior {entry!r}. Write it like accuracy=0.8.")
+        if name in priors and not (whose and isinstance(priors[name], dict)):
+            raise AlmaError(f"--prior sets {name} twice. Set it for all, or by name.")
+        priors[name] = {**priors.get(name, {}), whose: value} if whose else value
+    return priors

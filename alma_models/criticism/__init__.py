@@ -1,0 +1,1 @@
+"""Judging fits: diagnostics, predictive scores and comparison."""

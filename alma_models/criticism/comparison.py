@@ -1,0 +1,108 @@
+"""Comparing models of the same data."""
+
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from typing import Any
+from warnings import catch_warnings, simplefilter
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+
+from alma_models.criticism.elpd import Elpd, sum_and_error
+from alma_models.criticism.folds import kfold
+from alma_models.criticism.importance import loo, waic, why_kfold
+from alma_models.data.names import as_index
+from alma_models.errors import AlmaError, UnreliableFitWarning, require_choice, warn
+from alma_models.results.record import Fit, require_fit
+
+
+def compare(
+    fits: Mapping[Any, Fit],
+    criterion: str = "loo",
+    unit: str = "item",
+    *,
+    folds: int | None = None,
+    executor: Executor | None = None,
+) -> pd.DataFrame:
+    """Rank fits of the same observations by how well they predict new ones.
+
+    Parameters
+    ----------
+    fits : mapping from name to Fit
+    criterion : {"loo", "waic", "kfold"}
+        If any fit needs K-fold, all are scored by it, with a warning.
+    unit : {"item", "label"}
+    folds, executor
+        As for `kfold`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row per model, best first: `elpd`, `se` and `p`; `elpd_diff`, how far it falls short of
+        the best, and that difference's `se_diff`; its stacking `weight`; and `warning`, true if its
+        score is in doubt. `attrs` holds the `criterion` that was used, and the `unit`.
+    """
+    require_choice("criterion", criterion, ("loo", "waic", "kfold"))
+    _require_comparable(fits)
+    for name, fit in fits.items():
+        if criterion != "kfold" and (reason := why_kfold(fit, unit)):
+            warn(f"Using K-fold in place of {criterion} for all, because in {name!r} {reason}.")
+            criterion = "kfold"
+
+    def estimate(fit: Fit) -> Elpd:
+        if criterion == "kfold":
+            return kfold(fit, unit, folds=folds, executor=executor)
+        return loo(fit, unit) if criterion == "loo" else waic(fit, unit)
+
+    with catch_warnings():
+        simplefilter("ignore", UnreliableFitWarning)  # said below, with the model's name
+        scores = {name: estimate(fit) for name, fit in fits.items()}
+    for name, score in scores.items():
+        for problem in score.problems:
+            warn(f"{name}: {problem}", UnreliableFitWarning)
+
+    names = sorted(scores, key=lambda name: -scores[name].elpd)
+    ranked = [scores[name] for name in names]
+    count = ranked[0].pointwise["count"].to_numpy()
+    values = np.stack([score.pointwise["elpd"].to_numpy() for score in ranked])
+    table = pd.DataFrame(
+        [
+            (s.elpd, s.se, s.p, *sum_and_error(v - values[0], count))
+            for s, v in zip(ranked, values, strict=True)
+        ],
+        index=as_index(names, "model"),
+        columns=["elpd", "se", "p", "elpd_diff", "se_diff"],
+    ).assign(weight=stacking_weights(values, count), warning=[bool(s.problems) for s in ranked])
+    table.attrs = {"criterion": criterion, "unit": unit}
+    return table
+
+
+def stacking_weights(elpd: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """The mixture of models x observations of predictions that scores best (Yao et al. 2018)."""
+    density, share = np.exp(elpd - elpd.max(axis=0)), count / count.sum()
+
+    # With this last term the optimum sums to 1 by itself, so only bounds are needed.
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        mixed = weights @ density + 1e-300
+        return weights.sum() - share @ np.log(mixed), 1 - density @ (share / mixed)
+
+    start, bounds = np.full(len(elpd), 1 / len(elpd)), [(1e-12, None)] * len(elpd)
+    options = {"ftol": 1e-15, "gtol": 1e-10}
+    weights = minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B", options=options).x
+    return (weights / weights.sum()).round(9)
+
+
+def _require_comparable(fits: Mapping[Any, Fit]) -> None:
+    if not isinstance(fits, Mapping) or len(fits) < 2:
+        raise AlmaError("compare needs two or more fits by name: compare({'a': a, 'b': b}).")
+    for fit in fits.values():
+        require_fit(fit, "compare")
+    (first, reference), *others = fits.items()
+    for name, fit in others:
+        if fit.data.fingerprint() != reference.data.fingerprint():
+            raise AlmaError(
+                f"{first!r} and {name!r} were fitted to different labels, classes or known answers "
+                f"({reference.data}; {fit.data}), so their scores cannot be compared. "
+                "Fit every model to the same data."
+            )

@@ -1,0 +1,98 @@
+"""K-fold cross-validation: refitting, where importance sampling cannot be trusted."""
+
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from alma_models.batches import run_all
+from alma_models.criticism.elpd import Elpd, log_mean_exp, observations, summed
+from alma_models.data import Annotations
+from alma_models.errors import AlmaError, require_choice, require_whole
+from alma_models.inference.layout import Kept
+from alma_models.inference.posterior import Posterior
+from alma_models.inference.runner import infer
+from alma_models.inference.sampling import Request
+from alma_models.inference.task import Subject
+from alma_models.models import Model
+from alma_models.results.pointwise import UNITS, pointwise
+from alma_models.results.record import Fit, require_fit
+
+FOLDS = 10
+
+
+def kfold(
+    fit: Fit,
+    unit: str = "item",
+    *,
+    folds: int | None = None,
+    seed: int = 0,
+    executor: Executor | None = None,
+) -> Elpd:
+    """Refit without each fold in turn, by the fit's own method and settings, and score that fold.
+
+    Parameters
+    ----------
+    fit : Fit
+    unit : {"item", "label"}
+        What is dealt into folds.
+    folds : int, optional
+        By default 10, or one for each observation if there are fewer.
+    seed : int
+        The same seed gives every model of the same data the same folds.
+    executor : concurrent.futures.Executor, optional
+        Where the refits run; see `fit_many`.
+    """
+    require_fit(fit, "kfold")
+    require_choice("unit", unit, UNITS)
+    subject, count = fit._subject(), observations(fit.data, unit)
+    # The copies of a pattern can part ways, but its labels exist only once.
+    copies = count.to_numpy() if unit == "item" else np.ones(len(count), int)
+    folds = min(FOLDS, max(int(copies.sum()), 2)) if folds is None else folds
+    require_whole("folds", folds, 2)
+    if folds > copies.sum():
+        raise AlmaError(f"{folds} folds need as many {unit}s, and there are {copies.sum()}.")
+    order = np.random.default_rng(seed).permutation(len(copies))
+    start = np.empty_like(copies)
+    start[order] = copies[order].cumsum() - copies[order]
+
+    def held_out(fold: int) -> np.ndarray:
+        """How many copies of each observation are dealt to this fold, going round in turn."""
+        return copies // folds + ((fold - start) % folds < copies % folds)
+
+    device = fit.run.device.split()[0]
+    refit = partial(
+        _score_fold, subject.model, fit.data, fit.method, fit.run.settings, device, unit
+    )
+    jobs = {fold: partial(refit, copies - held_out(fold)) for fold in range(folds)}
+    results = run_all(jobs, executor)
+    elpd = np.zeros(len(copies))
+    for fold, (scores, _) in results.items():
+        elpd += held_out(fold) * scores / copies.clip(1)
+    failed = [problems for _, problems in results.values() if problems]
+    problems = [f"{len(failed)} of {folds} refits failed their checks. {p[0]}" for p in failed[:1]]
+    p = (_predictive(subject, fit._posterior, unit, None) - elpd) * (copies > 0)
+    return summed("kfold", unit, count, {"elpd": elpd, "p": p}, problems)
+
+
+def _score_fold(
+    model: Model,
+    data: Annotations,
+    method: str,
+    settings: dict[str, Any],
+    device: str,
+    unit: str,
+    remaining: np.ndarray,
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    subject = Subject.of(model, data)
+    kept = Kept(items=remaining) if unit == "item" else Kept(labels=remaining)
+    request = Request(**{k: v for k, v in settings.items() if k in Request._fields})
+    options = {k: v for k, v in settings.items() if k not in Request._fields}
+    _, posterior, _, run = infer(subject, method, request, device, kept, **options)
+    return _predictive(subject, posterior, unit, kept), run.problems
+
+
+def _predictive(subject: Subject, posterior: Posterior, unit: str, kept: Kept | None) -> np.ndarray:
+    chunks, column = pointwise(subject, posterior.flat(), unit, kept)
+    return np.concatenate([log_mean_exp(chunk) for chunk in chunks])[column]

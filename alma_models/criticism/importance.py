@@ -1,0 +1,111 @@
+"""LOO and WAIC: estimates of predictive fit from one set of draws."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import log_softmax, logsumexp
+
+from alma_models.criticism.elpd import Elpd, log_mean_exp, observations, summed
+from alma_models.criticism.folds import kfold
+from alma_models.errors import AlmaError, require_choice, warn
+from alma_models.results.pointwise import UNITS, pointwise
+from alma_models.results.record import Fit, require_fit
+from alma_models.text import counted
+
+LEAST_DRAWS = 100
+MOST_VARIANCE = 0.4  # of an observation's log likelihood, for WAIC (Vehtari et al. 2017)
+
+
+def loo(fit: Fit, unit: str = "item") -> Elpd:
+    """Leave-one-out cross-validation by Pareto-smoothed importance sampling.
+
+    The true class is summed out. Where importance sampling does not apply, as for the draws of `vb`
+    and `svi`, this warns and returns `kfold` instead.
+
+    Parameters
+    ----------
+    fit : Fit
+    unit : {"item", "label"}
+        Leave out all of an item's labels, or one label given the item's others.
+    """
+    if instead := _instead(fit, unit, "loo"):
+        return instead
+    columns = _by_observation(fit, unit, _psis)
+    count = observations(fit.data, unit)
+    limit = min(1 - 1 / np.log10(np.prod(fit._posterior.shape)), 0.7)
+    problems = _inherited(fit)
+    if high := int(count[columns["pareto_k"] > limit].sum()):
+        problems.append(
+            f"Pareto k is above {limit:.2f} for {counted(high, unit)} of {count.sum():,} (at most "
+            f"{np.nanmax(columns['pareto_k']):.2f}), where LOO is optimistic. Check with kfold."
+        )
+    return summed("loo", unit, count, columns, problems)
+
+
+def waic(fit: Fit, unit: str = "item") -> Elpd:
+    """The widely applicable information criterion, on the log scale. See `loo`, and prefer it."""
+    if instead := _instead(fit, unit, "waic"):
+        return instead
+    columns = _by_observation(fit, unit, _waic)
+    count = observations(fit.data, unit)
+    problems = _inherited(fit)
+    if high := int(count[columns["p"] > MOST_VARIANCE].sum()):
+        problems.append(
+            f"The log likelihood has a variance above {MOST_VARIANCE} for {counted(high, unit)} "
+            f"of {count.sum():,}, where WAIC is optimistic. Check with loo."
+        )
+    return summed("waic", unit, count, columns, problems)
+
+
+def why_kfold(fit: Fit, unit: str) -> str | None:
+    """The reason that one set of draws cannot tell what leaving data out would do, if any."""
+    if fit.run.gives != "exact":
+        return f"{fit.method} gives no exact draws"
+    if unit == "item" and (local := fit._subject().structure.within("item")):
+        return f"each item has its own {local[0]}, which has seen that item's labels"
+    return None
+
+
+def _instead(fit: Fit, unit: str, criterion: str) -> Elpd | None:
+    require_fit(fit, criterion)
+    require_choice("unit", unit, UNITS)
+    if fit.run.gives == "point":
+        raise AlmaError(
+            f"{criterion} needs draws, and {fit.method} gives none. Use kfold, or sample."
+        )
+    if reason := why_kfold(fit, unit):
+        warn(f"Using K-fold cross-validation in place of {criterion}, because {reason}.")
+        return kfold(fit, unit)
+    if np.prod(fit._posterior.shape) < LEAST_DRAWS:
+        raise AlmaError(f"{criterion} needs at least {LEAST_DRAWS} draws. Fit again with more.")
+    return None
+
+
+def _inherited(fit: Fit) -> list[str]:
+    return ["The fit itself failed its checks: see diagnose."] if fit.run.problems else []
+
+
+def _by_observation(
+    fit: Fit, unit: str, estimate: Callable[[np.ndarray], dict[str, np.ndarray]]
+) -> dict[str, np.ndarray]:
+    chunks, column = pointwise(fit._subject(), fit._posterior.flat(), unit)
+    parts = [estimate(chunk.astype(float)) for chunk in chunks]
+    return {name: np.concatenate([part[name] for part in parts])[column] for name in parts[0]}
+
+
+def _psis(log_likelihood: np.ndarray) -> dict[str, np.ndarray]:
+    from arviz_stats.base import array_stats
+
+    rows = np.ascontiguousarray(log_likelihood.T)
+    # Nothing needs smoothing where the draws hardly differ, as for an item without labels.
+    varies = np.ptp(rows, axis=1) > 1e-4
+    log_weights, pareto_k = -rows, np.full(len(rows), np.nan)
+    if varies.any():
+        log_weights[varies], pareto_k[varies] = array_stats.psislw(rows[varies], axis=-1)
+    elpd = logsumexp(rows + log_softmax(log_weights, axis=1), axis=1)
+    return {"elpd": elpd, "p": log_mean_exp(log_likelihood) - elpd, "pareto_k": pareto_k}
+
+
+def _waic(log_likelihood: np.ndarray) -> dict[str, np.ndarray]:
+    variance = log_likelihood.var(axis=0, ddof=1)
+    return {"elpd": log_mean_exp(log_likelihood) - variance, "p": variance}

@@ -1,0 +1,6 @@
+"""Annotations in memory: validated, integer-coded and immutable."""
+
+from alma_models.data.annotations import NO_ANSWER, Annotations, Codes
+from alma_models.data.consensus import Consensus
+
+__all__ = ["NO_ANSWER", "Annotations", "Codes", "Consensus"]

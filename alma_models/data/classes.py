@@ -1,0 +1,113 @@
+"""Telling which spellings mean the same class."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from alma_models.data.names import as_index, factorize, id_text, natural_order, recode
+from alma_models.errors import AlmaError
+from alma_models.text import listed
+
+BLANK, UNKNOWN = -1, -2
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?")
+_LOOKS_MISSING = {"na", "n/a", "#n/a", "none", "null"}
+
+
+def class_key(value: object) -> Decimal | str:
+    """What a class is matched by: its number, or its text without case and stray spaces."""
+    text = " ".join(unicodedata.normalize("NFC", id_text(value)).casefold().split())
+    return Decimal(text) if _NUMBER.fullmatch(text) else text
+
+
+def match_classes(values: Iterable[Hashable], classes: pd.Index) -> np.ndarray:
+    """Each value's position among `classes`, or UNKNOWN."""
+    exact = {id_text(name): index for index, name in enumerate(classes)}
+    loose: dict[object, int] = {}
+    for index, name in enumerate(classes):
+        # Declared classes such as "a" and "A" are told apart by their exact spelling alone.
+        loose[class_key(name)] = UNKNOWN if class_key(name) in loose else index
+    found = [exact.get(id_text(v).strip(), loose.get(class_key(v), UNKNOWN)) for v in values]
+    return np.array(found, dtype=np.int32)
+
+
+def code_labels(
+    column: pd.Series, declared: Sequence[Hashable] | None, missing: Iterable[Hashable]
+) -> tuple[np.ndarray, pd.Index, list[str]]:
+    """Each row's class or BLANK, the classes, and notices about what was merged."""
+    codes, values = factorize(column)
+    classes = None if declared is None else declared_classes(declared)
+    given = ~_blank(values, classes, missing)
+    notices = []
+    if classes is None:
+        frequency = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
+        classes = _found(values[given], frequency[given])
+        if doubtful := [name for name in classes if class_key(name) in _LOOKS_MISSING]:
+            notices.append(
+                f"Took {listed(doubtful)} for a class. If it means no label, say so with missing=."
+            )
+    position = np.where(given, match_classes(values, classes), BLANK)
+    if (position == UNKNOWN).any():
+        raise AlmaError(
+            f"The labels {listed(values[position == UNKNOWN])} are not among the declared classes "
+            f"{listed(classes, 12)}. Add them to classes=, or to missing= if they mean no label."
+        )
+    for index in np.flatnonzero(np.bincount(position[given], minlength=1) > 1):
+        spellings = ", ".join(sorted(map(repr, values[position == index].tolist())))
+        notices.append(f"Read {spellings} as one class, {listed([classes[index]])}.")
+    return recode(codes, position), classes, notices
+
+
+def code_answers(
+    answers: pd.Series, classes: pd.Index, missing: Iterable[Hashable], role: str
+) -> np.ndarray:
+    """The class of each gold or known answer, or BLANK."""
+    codes, values = factorize(answers)
+    position = np.where(_blank(values, classes, missing), BLANK, match_classes(values, classes))
+    if (position == UNKNOWN).any():
+        raise AlmaError(
+            f"The {role} answers include {listed(values[position == UNKNOWN])}, which is not among "
+            f"the classes {listed(classes, 12)}. Correct it, declare every class with classes=, "
+            "or list it in missing= if it means no answer."
+        )
+    return recode(codes, position)
+
+
+def _blank(values: pd.Index, classes: pd.Index | None, missing: Iterable[Hashable]) -> np.ndarray:
+    keys = {"", "nan", *map(class_key, missing)}
+    if classes is not None:
+        keys -= set(map(class_key, classes))
+    return np.array([class_key(value) in keys for value in values], dtype=bool)
+
+
+def declared_classes(names: Sequence[Hashable]) -> pd.Index:
+    """The classes that a user listed, checked."""
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        raise AlmaError(f"classes= takes a list of names, such as ['no', 'yes'], not {names!r}.")
+    classes = as_index(sorted(names, key=id_text) if isinstance(names, set) else names)
+    texts = pd.Index([id_text(name).strip() for name in classes])
+    if texts.has_duplicates or "" in texts or classes.hasnans:
+        raise AlmaError(f"classes= has a repeated or empty name: {listed(classes, 12)}.")
+    return classes
+
+
+def _found(values: pd.Index, frequency: np.ndarray) -> pd.Index:
+    """The classes in use: numbers in order, then texts, each in its commonest spelling."""
+    spellings = defaultdict(list)
+    for value, times in zip(values.tolist(), frequency, strict=True):
+        spellings[class_key(value)].append((-times, len(str(value)), repr(value), value))
+    numbers = sorted(key for key in spellings if isinstance(key, Decimal))
+    texts = natural_order(key for key in spellings if isinstance(key, str))
+    keys: list[Decimal | str] = [*numbers, *texts]
+    return as_index(_tidy(min(spellings[key])[-1]) for key in keys)
+
+
+def _tidy(value: Hashable) -> Hashable:
+    if isinstance(value, float) and value.is_integer():
+        return int(value)  # pandas turns whole numbers into floats beside a NaN
+    return value.strip() if isinstance(value, str) else value

@@ -1,0 +1,89 @@
+"""Names of items and coders: any hashable value, kept as it is and put in a fixed order."""
+
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+import pandas as pd
+
+from alma_models.errors import AlmaError
+
+
+def id_text(name: object) -> str:
+    """What a name is matched by: 7, 7.0 and "7" are the same, and "007" is another."""
+    if isinstance(name, tuple):
+        return str(tuple(map(id_text, name)))
+    if isinstance(name, float | np.floating) and float(name).is_integer():
+        return str(int(name))
+    return str(name)
+
+
+def as_index(names: Iterable[Hashable], name: str | None = None) -> pd.Index:
+    """An index of exactly these values: tuples stay tuples, and 1 beside 1.5 stays whole."""
+    values = list(names)
+    mixed = len({type(value) for value in values}) > 1
+    return pd.Index(values, dtype=object if mixed else None, name=name, tupleize_cols=False)
+
+
+def locate(wanted: Iterable[Hashable], among: pd.Index) -> np.ndarray:
+    """The position of each wanted name, or -1."""
+    if isinstance(wanted, pd.Index) and wanted.equals(among):
+        return np.arange(len(among))
+    position = {id_text(name): index for index, name in enumerate(among)}
+    return np.array([position.get(id_text(name), -1) for name in wanted], dtype=np.int64)
+
+
+def factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Codes and distinct values, with -1 for None and NaN."""
+    try:
+        codes, values = pd.factorize(column)
+    except TypeError as error:
+        raise AlmaError(
+            f"Column {column.name!r} holds lists or other values that cannot be names ({error}). "
+            "Give each cell one text or number."
+        ) from error
+    if isinstance(values, pd.CategoricalIndex):
+        values = values.astype(values.categories.dtype)
+    return codes.astype(np.int32), values
+
+
+def recode(codes: np.ndarray, new_code: np.ndarray) -> np.ndarray:
+    """`new_code[codes]`, where -1 stays -1."""
+    return np.append(new_code, -1).astype(np.int32)[codes]
+
+
+def code_names(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Each row's position among the column's sorted names, or -1 where it is blank."""
+    codes, names = factorize(column)
+    if pd.api.types.is_numeric_dtype(names) or pd.api.types.is_datetime64_any_dtype(names):
+        order = names.argsort()
+        return recode(codes, np.argsort(order)), names[order]
+    texts = [name if type(name) is str else id_text(name) for name in names.tolist()]
+    # Where 7 and "7" both occur, the text gives the name, whichever row came first.
+    owner = {text: index for index, text in enumerate(texts) if text.strip()}
+    if len(owner) < len(texts):
+        owner |= {name: i for i, name in enumerate(names) if type(name) is str and name in owner}
+    ordered = natural_order(owner)
+    position = pd.Index(ordered, dtype=object).get_indexer(texts)
+    return recode(codes, position), names[[owner[text] for text in ordered]]
+
+
+def code_keys(columns: pd.DataFrame) -> tuple[np.ndarray, pd.Index]:
+    """`code_names` for a key that spans several columns."""
+    parts = [code_names(column) for _, column in columns.items()]
+    if len(parts) == 1:
+        return parts[0]
+    stacked = np.column_stack([codes for codes, _ in parts])
+    complete = (stacked >= 0).all(axis=1)
+    keys, inverse = np.unique(stacked[complete], axis=0, return_inverse=True)
+    codes = np.full(len(columns), -1, np.int32)
+    codes[complete] = inverse
+    levels = [names for _, names in parts]
+    return codes, pd.MultiIndex(levels, keys.T, names=[str(name) for name in columns.columns])
+
+
+def natural_order(texts: Iterable[str]) -> list[str]:
+    """Sorted so that `item9` comes before `item10`."""
+    ordered = sorted(texts)
+    ordered.sort(key=len)
+    ordered.sort(key=lambda text: text.rstrip("0123456789"))
+    return ordered

@@ -1,0 +1,45 @@
+"""What the package raises and warns with."""
+
+import difflib
+import sys
+import warnings
+from collections.abc import Collection
+from numbers import Integral
+from pathlib import Path
+
+
+class AlmaError(ValueError):
+    """Something that the user can put right. The message names the cause and the remedy."""
+
+
+class AlmaWarning(UserWarning):
+    """Something that the user should know, such as rows that were dropped."""
+
+
+class UnreliableFitWarning(AlmaWarning):
+    """A result that failed its checks."""
+
+
+def warn(message: str, category: type[AlmaWarning] = AlmaWarning) -> None:
+    """Warn, pointing at the first caller outside the package."""
+    package = str(Path(__file__).parent)
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def require_choice(what: str, value: object, choices: Collection[str]) -> None:
+    """Refuse a name that is not among `choices`, suggesting the nearest."""
+    if isinstance(value, str) and value in choices:
+        return
+    nearest = difflib.get_close_matches(str(value), choices, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    remedy = f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
+    raise AlmaError(f"Unknown {what} {value!r}.{hint} {remedy}")
+
+
+def require_whole(what: str, value: object, least: int) -> None:
+    """Refuse anything but a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise AlmaError(f"{what} must be a whole number of at least {least}, not {value!r}.")

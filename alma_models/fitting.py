@@ -1,0 +1,91 @@
+"""`fit`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from alma_models import models
+from alma_models.data import Annotations
+from alma_models.data.consensus import answer_tables
+from alma_models.errors import AlmaError, UnreliableFitWarning, warn
+from alma_models.inference.devices import DeviceChoice
+from alma_models.inference.runner import infer
+from alma_models.inference.sampling import Request
+from alma_models.inference.task import Subject
+from alma_models.readers.reading import Source, as_annotations
+from alma_models.results.profiles import profile
+from alma_models.results.record import Fit
+from alma_models.results.summary import verdict
+from alma_models.results.warm_start import starting_concentrations
+
+TIE_MARGIN = 0.05  # wider than the Monte Carlo error of a fit that passes its checks
+
+
+def fit(
+    data: Annotations | Source,
+    model: models.ModelLike | None = None,
+    *,
+    method: str = "auto",
+    priors: Mapping[str, Any] | None = None,
+    chains: int | None = None,
+    draws: int | None = None,
+    warmup: int | None = None,
+    seed: int = 0,
+    device: DeviceChoice = "cpu",
+    progress: bool | None = None,
+    **options: Any,
+) -> Fit:
+    """Fit a model of annotation.
+
+    Parameters
+    ----------
+    data : Annotations
+        Or anything that `read` takes without options.
+    model : str, Model or function, optional
+        A name, a configured model from `alma_models.models`, or your own NumPyro function.
+        The default is `dawid_skene`, or `pooled` for vote counts.
+    method : {"auto", "nuts", "gibbs", "svi", "vb", "map"}
+        `auto` samples exactly while that is affordable and approximates beyond.
+    priors : mapping, optional
+        Such as `{"accuracy": {"expert": 0.95}, "strength": 10}`. Print a model to see its own.
+    chains, draws, warmup : int, optional
+        Samplers default to 4 chains of 1,000 draws. If `draws` is left alone, chains that have not
+        mixed run on, thinned, while that is affordable. Approximations use `draws` alone.
+    seed : int
+    device : "cpu", "gpu" or a list of JAX devices
+        With a list, the items are sharded over its devices.
+    progress : bool, optional
+        By default there is a bar in terminals and notebooks.
+    **options
+        Of `nuts`: `target_accept`, `max_tree_depth`, `thin`. Of `gibbs`: `thin`. Of `vb`:
+        `restarts`, `start` (a fit, or the path of one), `tolerance`, `max_steps`. Of `svi`:
+        `guide`, `batch_size`, `learning_rate`, `max_steps`. Of `map`: `max_steps`.
+
+    Warns
+    -----
+    UnreliableFitWarning
+        If the fit fails its checks.
+    """
+    if not isinstance(priors, Mapping | None):
+        raise AlmaError("priors= takes a dict, such as {'accuracy': 0.8, 'strength': 10}.")
+    data = as_annotations(data)
+    chosen = models.resolve(models.default_for(data) if model is None else model)(**priors or {})
+    subject = Subject.of(chosen, data)
+    if (start := options.get("start")) is not None:
+        from alma_models.results.storage import open_fit
+
+        earlier = start if isinstance(start, Fit) else open_fit(start)
+        options["start"] = starting_concentrations(earlier, subject)
+    request = Request(chains, draws, warmup, seed, progress)
+    task, posterior, probabilities, run = infer(subject, method, request, device, **options)
+    if run.problems:
+        warn(verdict(run), UnreliableFitWarning)
+    return Fit(
+        *answer_tables(data, probabilities, TIE_MARGIN),
+        *profile(task, posterior, probabilities),
+        data=data,
+        model=chosen,
+        model_name=chosen.name,
+        run=run,
+        _posterior=posterior,
+        _settings=chosen.priors | chosen.options,
+    )

@@ -1,0 +1,1 @@
+"""Fitting a model: a file for each method, and what they share."""

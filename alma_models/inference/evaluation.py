@@ -1,0 +1,97 @@
+"""Running the model at posterior draws, a few at a time, so that draws x items is never held."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from alma_models.inference.compiling import compiled
+from alma_models.inference.layout import Block
+from alma_models.inference.posterior import Arrays
+from alma_models.inference.problem import Problem, Values
+from alma_models.inference.task import Task
+from alma_models.inference.threads import checkpoint, in_threads
+
+CALL_WORK = 100_000_000  # keeps a compiled call, which cannot be interrupted, under a second
+
+PerBlock = Callable[[Problem, Block, Any], jax.Array]
+
+
+def class_probabilities(task: Task, draws: Arrays) -> np.ndarray:
+    """Chains x items x classes, from (chain, draw, ...) draws."""
+
+    def of_chain(chain: int) -> np.ndarray:
+        return mean_by_item(task, _class_probabilities, {k: v[chain] for k, v in draws.items()})
+
+    chains = range(len(next(iter(draws.values()))))
+    return np.stack(in_threads(of_chain, chains, parallel=len(task.devices) == 1))
+
+
+def mean_by_item(task: Task, function: PerBlock, draws: Any) -> np.ndarray:
+    """The mean over (draw, ...) draws of something that `function` gives for each item."""
+    total: Any = 0.0
+    with task.running():
+        for chunk, used in _chunks(task, draws):
+            total += np.asarray(_sum_over_draws(function, task.problem, chunk, used), dtype=float)
+    return task.layout.to_items(total) / len(jax.tree.leaves(draws)[0])
+
+
+def at_each_draw(task: Task, function: PerBlock, draws: Any, block: int = 0) -> Any:
+    """What `function` gives for one block, stacked over (draw, ...) draws."""
+    parts = []
+    with task.running():
+        problem = task.problem if len(task.devices) == 1 else _local(task)
+        for chunk, used in _chunks(task, draws):
+            part = jax.device_get(_map_over_draws(function, problem, block, chunk))
+            parts.append(jax.tree.map(lambda array, used=used: array[:used], part))
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+
+
+def derived_values(problem: Problem, block: Block, values: Values) -> Any:
+    """The model's deterministic sites."""
+    sites = problem.trace(values, block)
+    return {name: site["value"] for name, site in sites.items() if site["type"] == "deterministic"}
+
+
+def _class_probabilities(problem: Problem, block: Block, values: Values) -> jax.Array:
+    return jax.nn.softmax(problem.likelihood(values, block).log_joint(block.labels))
+
+
+def _local(task: Task) -> Problem:
+    """The first shard, in this process."""
+    blocks = jax.tree.map(lambda array: array[:1], task.layout.blocks)
+    return Problem(blocks, task.subject.priors, task.problem.program)
+
+
+def _chunks(task: Task, draws: Any) -> Iterator[tuple[Any, int]]:
+    """Chunks of one shape, so that one program serves; and how much of each is not padding."""
+    total = len(jax.tree.leaves(draws)[0])
+    size = int(np.clip(CALL_WORK // task.work, 1, min(total, 500)))
+    for start in range(0, total, size):
+        checkpoint()
+        rows = np.arange(start, start + size).clip(max=total - 1)
+        yield jax.tree.map(lambda array, rows=rows: array[rows], draws), min(size, total - start)
+
+
+@compiled("function")
+def _sum_over_draws(function: PerBlock, problem: Problem, draws: Any, used: int) -> jax.Array:
+    def add_up(problem: Problem, block: Block, draws: Any, used: int) -> jax.Array:
+        def term(index: int) -> jax.Array:
+            return function(problem, block, jax.tree.map(lambda array: array[index], draws))
+
+        zero = jnp.zeros_like(jax.eval_shape(term, 0))
+        return jax.lax.fori_loop(0, used, lambda index, so_far: so_far + term(index), zero)
+
+    return problem.each(add_up, _as_floats(draws), used)
+
+
+@compiled("function")
+def _map_over_draws(function: PerBlock, problem: Problem, index: int, draws: Any) -> Any:
+    block = jax.tree.map(lambda array: array[0, index], problem.blocks)
+    return jax.lax.map(lambda values: function(problem, block, values), _as_floats(draws))
+
+
+def _as_floats(draws: Any) -> Any:
+    return jax.tree.map(lambda array: array.astype(float), draws)

@@ -1,0 +1,52 @@
+"""Gibbs sampling: draw whatever was summed out, count, and draw the Dirichlet sites."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+
+from alma_models.inference.chains import Record
+from alma_models.inference.conjugacy import counts, prior_counts
+from alma_models.inference.dirichlet import log_dirichlet
+from alma_models.inference.posterior import Outcome
+from alma_models.inference.problem import Problem
+from alma_models.inference.sampling import Request, sample
+from alma_models.inference.structure import Site
+from alma_models.inference.task import Task
+
+WARMUP = 200
+LOG_FLOOR = -35.0  # the product of two such entries is still a normal float32
+
+State = tuple[jax.Array, dict[str, jax.Array]]  # a key, and the logs of the sites
+
+
+def run(task: Task, request: Request, *, thin: int | None = None) -> Outcome:
+    """Exact draws, for conjugate models."""
+    warmup = WARMUP if request.warmup is None else request.warmup
+    return sample(task, _Gibbs(task.subject.structure.latent), request, "gibbs", warmup, thin)
+
+
+@dataclass(frozen=True)
+class _Gibbs:
+    sites: tuple[Site, ...]
+    gradients_per_step = 1
+
+    def start(self, problem: Problem, key: jax.Array) -> State:
+        prior = prior_counts(problem, self.sites)
+        return key, jax.tree.map(lambda rows: jnp.log(rows / rows.sum(-1, keepdims=True)), prior)
+
+    def resume(self, problem: Problem, state: State) -> tuple[State, Callable[[State], State]]:
+        prior = prior_counts(problem, self.sites)
+
+        def sweep(state: State) -> State:
+            key, counts_key, sites_key = jax.random.split(state[0], 3)
+            _, drawn = counts(problem, state[1], counts_key)
+            posterior = {name: prior[name] + jnp.round(drawn[name]) for name in prior}
+            logs = log_dirichlet(sites_key, posterior)
+            return key, jax.tree.map(lambda log: log.clip(LOG_FLOOR), logs)
+
+        return state, sweep
+
+    def record(self, problem: Problem, state: State) -> Record:
+        return jax.tree.map(jnp.exp, state[1]), {}

@@ -1,0 +1,96 @@
+"""The methods, which of them a model can use, and which one `auto` picks."""
+
+import inspect
+from collections.abc import Callable
+from typing import NamedTuple
+
+from alma_models.errors import AlmaError, require_choice
+from alma_models.inference import gibbs, mode, nuts, svi, vb
+from alma_models.inference.conjugacy import why_not_conjugate
+from alma_models.inference.memory import available_bytes, gigabytes, needed_bytes
+from alma_models.inference.posterior import DRAWS, Outcome, default_draws
+from alma_models.inference.sampling import CHAINS, Request
+from alma_models.inference.task import Subject, Task
+
+
+class Method(NamedTuple):
+    """How a method is run, and what it needs and gives."""
+
+    run: Callable[..., Outcome]
+    gives: str  # "exact" draws, "approximate" draws, or a "point"
+    conjugate: bool = False
+    precise: bool = False  # stopping rules compare sums that float32 cannot tell apart
+    merge_below: float = 0.95
+    affordable: float = float("inf")  # the most work per gradient for which `auto` picks it
+
+    @property
+    def options(self) -> list[str]:
+        parameters = inspect.signature(self.run).parameters.values()
+        return [entry.name for entry in parameters if entry.kind is entry.KEYWORD_ONLY]
+
+
+METHODS = {
+    "nuts": Method(nuts.run, "exact", affordable=500_000),
+    # Drawing the classes of a pattern costs several times what it does for one item.
+    "gibbs": Method(gibbs.run, "exact", conjugate=True, merge_below=0.1, affordable=1_000_000),
+    "svi": Method(svi.run, "approximate"),
+    "vb": Method(vb.run, "approximate", conjugate=True, precise=True),
+    "map": Method(mode.run, "point", precise=True),
+}
+
+
+def offered(subject: Subject) -> list[str]:
+    """The methods that can fit this model."""
+    conjugate = why_not_conjugate(subject) is None
+    return [name for name, method in METHODS.items() if conjugate or not method.conjugate]
+
+
+def require_usable(name: str, subject: Subject, request: Request, options: list[str]) -> None:
+    """Refuse a method that cannot fit this model, has not these options, or would not fit."""
+    method = METHODS[name]
+    if method.conjugate and (reason := why_not_conjugate(subject)):
+        raise AlmaError(
+            f"{subject.model.name} cannot use {name}, because {reason}. "
+            f"It can use: {', '.join(offered(subject))}."
+        )
+    for option in options:
+        require_choice(f"option of {name}", option, method.options)
+    needed, free = _bytes(name, subject, request), available_bytes()
+    if needed > free:
+        fitting = [m for m in offered(subject) if _bytes(m, subject, Request()) <= free]
+        lighter = min(
+            fitting, key=lambda m: (m == "map", _bytes(m, subject, Request())), default=None
+        )
+        remedy = (
+            f"With its defaults, method={lighter!r} would need "
+            f"{gigabytes(_bytes(lighter, subject, Request()))}."
+            if lighter
+            else "No method would fit: use a smaller model or less data."
+        )
+        raise AlmaError(
+            f"Fitting {subject.model.name} by {name} would need about {gigabytes(needed)} of "
+            f"memory, and {gigabytes(free)} is free. {remedy}"
+        )
+
+
+def choose(task: Task, request: Request) -> tuple[str, str]:
+    """The method for `auto`, and why: exact while that is affordable, approximate beyond."""
+    subject = task.subject
+    exact, approximate = ("gibbs", "vb") if "gibbs" in offered(subject) else ("nuts", "svi")
+    if task.work > METHODS[exact].affordable * len(task.devices):
+        return approximate, f"exact sampling by {exact} would be slow on data of this size"
+    if _bytes(exact, subject, request) > available_bytes():
+        return approximate, f"the draws of {exact} would not fit in memory"
+    return exact, "exact sampling is affordable"
+
+
+def _bytes(name: str, subject: Subject, request: Request) -> int:
+    method, size = METHODS[name], subject.structure.size
+    chains = request.chains or CHAINS if method.gives == "exact" else 1
+    if method.gives == "exact":
+        held = chains * (request.draws or DRAWS)
+    elif method.gives == "approximate" and not method.conjugate:
+        held = request.draws or default_draws(size)
+    else:
+        held = 0
+    return needed_bytes(subject, chains, held)

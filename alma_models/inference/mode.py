@@ -1,0 +1,90 @@
+"""`map`: the posterior's mode, by L-BFGS on NumPyro's log density."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+from numpyro.infer.util import log_density
+from scipy.optimize import minimize
+
+from alma_models.errors import AlmaError, require_whole
+from alma_models.inference.compiling import compiled
+from alma_models.inference.evaluation import class_probabilities
+from alma_models.inference.posterior import Outcome, Posterior
+from alma_models.inference.problem import Problem
+from alma_models.inference.progress import progress_bar
+from alma_models.inference.sampling import Request
+from alma_models.inference.structure import unwrapped
+from alma_models.inference.task import Task
+from alma_models.inference.unconstrained import FreeSpace
+
+PINNED_STEPS = 30
+TOLERANCE = 1e-11  # of the relative change in the log density
+
+
+def run(task: Task, request: Request, *, max_steps: int = 5000) -> Outcome:
+    """One point and no uncertainty, for any model whose density has a peak."""
+    require_whole("max_steps", max_steps, 1)
+    space = FreeSpace(task.subject.structure.latent)
+    # A little noise parts any components that are alike in the prior.
+    position = np.random.default_rng(request.seed).normal(0, 0.01, space.size)
+    with task.running(), progress_bar(request.progress, "map") as bar:
+
+        def climb(problem: Problem, jacobian: bool, start: np.ndarray, steps: int) -> Any:
+            def objective(position: np.ndarray) -> Any:
+                bar.update()
+                value, gradient = jax.device_get(_objective(space, problem, position, jacobian))
+                return (value, gradient) if np.isfinite(value) else (np.inf, np.zeros_like(start))
+
+            options = {"maxiter": steps, "maxfun": 3 * steps + 20, "ftol": TOLERANCE}
+            return minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+
+        if _describe(space, task.problem, position)[1]:
+            raise AlmaError(
+                "A Dirichlet or Beta prior has a concentration below 1, so the density is infinite "
+                "at the edge and has no mode. Raise the prior's strength, or use another method."
+            )
+        # The Jacobian keeps the start away from the edges, where gradients vanish.
+        position = climb(task.pinned(), True, position, PINNED_STEPS).x
+        position = climb(task.problem, True, position, max_steps).x
+        result = climb(task.problem, False, position, max_steps)
+        values = jax.device_get(_describe(space, task.problem, result.x)[0])
+
+    if not np.isfinite(result.fun):
+        raise AlmaError("The model's log density is not finite. Check the model and its priors.")
+    posterior = Posterior({name: value[None, None] for name, value in values.items()})
+    checks = {"log_density": -float(result.fun), "steps": int(result.nit)}
+    # A line search that fails has reached the limit of rounding, unless the slope is still steep.
+    settled = result.status == 0 or (result.status == 2 and np.abs(result.jac).max() < 0.01)
+    unfinished = f"The search for the mode stopped after {result.nit:,} steps. Raise max_steps."
+    probabilities = class_probabilities(task, posterior.values)
+    return Outcome(posterior, probabilities, checks, [] if settled else [unfinished])
+
+
+@compiled("space")
+def _objective(space: FreeSpace, problem: Problem, position: jax.Array, jacobian: bool) -> Any:
+    def at_values(position: jax.Array) -> jax.Array:
+        return -log_density(problem.model, (), {}, space.constrain(problem, position))[0]
+
+    return jax.lax.cond(
+        jacobian,
+        jax.value_and_grad(lambda position: space.potential(problem, position)),
+        jax.value_and_grad(at_values),
+        position,
+    )
+
+
+@compiled("space")
+def _describe(space: FreeSpace, problem: Problem, position: jax.Array) -> tuple[Any, jax.Array]:
+    """The sites' values, and whether any prior is unbounded."""
+    values = space.constrain(problem, position)
+    trace = problem.trace(values)
+    spiked = jnp.array(False)
+    for prior in (unwrapped(trace[name]["fn"]) for name in values):
+        if isinstance(prior, dist.Beta):
+            spiked |= jnp.any(jnp.minimum(prior.concentration0, prior.concentration1) < 1)
+        elif isinstance(prior, dist.Dirichlet):
+            spiked |= jnp.any(prior.concentration < 1)
+    return values, spiked

@@ -1,0 +1,110 @@
+"""NumPyro's No-U-Turn sampler."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro.infer.hmc import HMCState, hmc
+from numpyro.infer.util import ParamInfo
+
+from alma_models.errors import AlmaError, require_whole
+from alma_models.inference.chains import Record
+from alma_models.inference.posterior import Arrays, Outcome
+from alma_models.inference.problem import Problem
+from alma_models.inference.sampling import Request, sample
+from alma_models.inference.task import Task
+from alma_models.inference.unconstrained import FreeSpace
+from alma_models.text import counted
+
+WARMUP = 500
+LEAST_BFMI = 0.3
+
+
+def run(
+    task: Task,
+    request: Request,
+    *,
+    target_accept: float = 0.8,
+    max_tree_depth: int = 10,
+    thin: int | None = None,
+) -> Outcome:
+    """Exact draws, for any model."""
+    require_whole("max_tree_depth", max_tree_depth, 1)
+    if not 0 < target_accept < 1:
+        raise AlmaError(f"target_accept must be between 0 and 1, not {target_accept}.")
+    warmup = WARMUP if request.warmup is None else request.warmup
+    sampler = _Nuts(FreeSpace(task.subject.structure.latent), warmup, target_accept, max_tree_depth)
+    outcome = sample(task, sampler, request, "nuts", warmup, thin)
+    checks, problems = _judge(outcome.posterior.stats, max_tree_depth)
+    return outcome._replace(checks=outcome.checks | checks, problems=problems + outcome.problems)
+
+
+@dataclass(frozen=True)
+class _Nuts:
+    space: FreeSpace
+    warmup: int
+    target_accept: float
+    max_tree_depth: int
+    gradients_per_step = 32
+
+    def start(self, problem: Problem, key: jax.Array) -> HMCState:
+        return self._kernel(problem, key)[0]
+
+    def resume(self, problem: Problem, state: HMCState) -> tuple[HMCState, Callable[..., Any]]:
+        # The problem changes when its classes are unpinned, and the energy with it.
+        energy, gradient = jax.value_and_grad(self.space.potential, 1)(problem, state.z)
+        state = state._replace(potential_energy=energy, z_grad=gradient)
+        return state, self._kernel(problem, state.rng_key)[1]
+
+    def record(self, problem: Problem, state: HMCState) -> Record:
+        return self.space.constrain(problem, state.z), {
+            "diverging": state.diverging,
+            "energy": state.energy,
+            "lp": -state.potential_energy,
+            "n_steps": state.num_steps,
+            "acceptance_rate": state.accept_prob,
+            "step_size": state.adapt_state.step_size,
+        }
+
+    def _kernel(self, problem: Problem, key: jax.Array) -> tuple[HMCState, Callable[..., Any]]:
+        initialise, step = hmc(lambda position: self.space.potential(problem, position))
+        position_key, key = jax.random.split(key)
+        position = jax.random.uniform(position_key, (self.space.size,), minval=-2, maxval=2)
+        state = initialise(
+            ParamInfo(position, jnp.zeros(()), jnp.zeros_like(position)),  # `resume` fills these
+            self.warmup,
+            step_size=0.1,
+            target_accept_prob=self.target_accept,
+            max_tree_depth=self.max_tree_depth,
+            trajectory_length=None,
+            rng_key=key,
+        )
+        return state, step
+
+
+def _judge(stats: Arrays, max_tree_depth: int) -> tuple[dict[str, Any], list[str]]:
+    if not np.isfinite(stats["lp"]).all():
+        raise AlmaError(
+            "The model's log density is not finite where the chains are. Check it for "
+            "logarithms of zero or of negative numbers, and its priors for extreme values."
+        )
+    divergences = int(stats["diverging"].sum())
+    deepest = float((stats["n_steps"] >= 2**max_tree_depth - 1).mean())
+    energy = stats["energy"].astype(float)
+    jumps = np.square(np.diff(energy, axis=1)).sum(axis=1)
+    bfmi = float((jumps / (energy.var(axis=1) * energy.shape[1]).clip(1e-12)).min())
+    problems = []
+    if divergences:
+        problems.append(
+            f"{counted(divergences, 'draw')} diverged, so part of the posterior may be missed. "
+            "Raise target_accept, or tighten the priors."
+        )
+    if bfmi < LEAST_BFMI:
+        problems.append(
+            f"The energy moves slowly (E-BFMI {bfmi:.2f}, where {LEAST_BFMI} is needed), so the "
+            "tails may be missed. Tighten the priors, or reparameterise the model."
+        )
+    return {"divergences": divergences, "min_bfmi": bfmi, "share_at_max_depth": deepest}, problems

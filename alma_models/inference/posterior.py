@@ -1,0 +1,85 @@
+"""What inference returns: plain arrays, and the record of the run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Arrays = dict[str, np.ndarray]
+
+DRAWS = 1000
+DRAW_BUDGET = 25_000_000  # values; an approximation that is larger gets fewer draws by default
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Draws as (chain, draw, ...), or Dirichlet concentrations from which they are made."""
+
+    values: Arrays
+    dims: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    coords: Mapping[str, Any] = field(default_factory=dict)
+    stats: Arrays = field(default_factory=dict)
+    dirichlet_draws: int = 0  # if not 0, `values` are concentrations
+    seed: int = 0
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of chains, and of draws in each."""
+        if self.dirichlet_draws:
+            return 1, self.dirichlet_draws
+        chains, draws = next(iter(self.values.values())).shape[:2]
+        return chains, draws
+
+    def by_chain(self) -> Arrays:
+        """All draws, as (chain, draw, ...)."""
+        if self.dirichlet_draws:
+            return {name: draws[None] for name, draws in self.flat().items()}
+        return self.values
+
+    def flat(self, most: int | None = None) -> Arrays:
+        """Draws as (draw, ...), evenly thinned to at `most` that many."""
+        total = self.shape[0] * self.shape[1]
+        wanted = min(most or total, total)
+        if self.dirichlet_draws:
+            rng = np.random.default_rng(self.seed)
+            return {name: _dirichlet(rng, rows, wanted) for name, rows in self.values.items()}
+        chosen = slice(None) if wanted == total else np.linspace(0, total - 1, wanted).astype(int)
+        return {name: v.reshape(total, *v.shape[2:])[chosen] for name, v in self.values.items()}
+
+    def mean(self) -> Arrays:
+        if self.dirichlet_draws:
+            return {name: v / v.sum(axis=-1, keepdims=True) for name, v in self.values.items()}
+        return {name: v.mean(axis=(0, 1), dtype=float) for name, v in self.values.items()}
+
+
+class Outcome(NamedTuple):
+    """A method's result.
+
+    `probabilities` are (chain, item, class), `checks` are the figures by which the run was judged,
+    and `problems` say in words which of them failed.
+    """
+
+    posterior: Posterior
+    probabilities: np.ndarray
+    checks: dict[str, Any]
+    problems: list[str]
+
+
+def default_draws(size: int) -> int:
+    """How many independent draws to take of `size` values each."""
+    return int(np.clip(DRAW_BUDGET // size, 100, DRAWS))
+
+
+def _dirichlet(rng: np.random.Generator, concentrations: np.ndarray, draws: int) -> np.ndarray:
+    shapes = concentrations.astype(np.float32)
+    small = shapes < 0.5  # their gammas underflow, so they are drawn one higher and scaled in logs
+    gammas = rng.standard_gamma(shapes + small, (draws, *shapes.shape), dtype=np.float32)
+    if small.any():
+        logs = (
+            np.log(gammas.clip(1e-30))
+            - small * rng.standard_exponential(gammas.shape, "f4") / shapes
+        )
+        gammas = np.exp(logs - logs.max(axis=-1, keepdims=True))
+    gammas /= np.einsum("...k->...", gammas)[..., None]
+    return gammas

@@ -1,0 +1,145 @@
+"""What `nuts` and `gibbs` share: warm up, restart flipped chains, and go on until they mix."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from alma_models.errors import AlmaError, require_whole
+from alma_models.inference import convergence
+from alma_models.inference.chains import Chains, Record, Sampler, for_each, grouped
+from alma_models.inference.convergence import LEAST_DRAWS, LEAST_ESS, MOST_RHAT
+from alma_models.inference.evaluation import class_probabilities
+from alma_models.inference.posterior import DRAWS, Arrays, Outcome, Posterior
+from alma_models.inference.progress import progress_bar
+from alma_models.inference.switching import flipped_chains
+from alma_models.inference.task import Task
+from alma_models.text import counted
+
+CHAINS = 4
+RESTARTS = 3
+EXTRA_WORK = 20_000_000_000  # about half a minute on two cores
+STEP_OVERHEAD = 20_000  # the work that even the smallest step is worth
+
+
+class Request(NamedTuple):
+    """What the user asked of any method. None leaves the choice to the method."""
+
+    chains: int | None = None
+    draws: int | None = None
+    warmup: int | None = None
+    seed: int = 0
+    progress: bool | None = None
+
+
+def sample(
+    task: Task, sampler: Sampler, request: Request, name: str, warmup: int, thin: int | None
+) -> Outcome:
+    """Run the chains. Unless the user fixed `draws` or `thin`, chains that have not mixed are run
+    for as long again, keeping every other draw, for as long as that is affordable."""
+    if thin is not None:
+        require_whole("thin", thin, 1)
+    chains, draws = request.chains or CHAINS, request.draws or DRAWS
+    may_extend = thin is None and request.draws is None
+    thin = thin or 1
+    work = chains * draws * sampler.gradients_per_step * (task.work + STEP_OVERHEAD)
+    weight = task.subject.data.codes.counts
+
+    with progress_bar(request.progress, name, 0) as bar:
+
+        def started(members: list[int], attempt: int) -> Chains:
+            return Chains(task, sampler, [(request.seed, chain, attempt) for chain in members], bar)
+
+        def run_afresh(group: Chains) -> Record:
+            group.warm_up(warmup)
+            return group.sample(draws, thin)
+
+        def run(groups: Sequence[Chains], afresh: bool) -> Record:
+            members = sum(len(group.seeds) for group in groups)
+            bar.total += members * (afresh * warmup + draws * thin)
+            bar.refresh()
+            return for_each(groups, run_afresh if afresh else lambda g: g.sample(draws, thin))
+
+        membership = grouped(task, range(chains))
+        groups = [started(members, 0) for members in membership]
+        record, restarts = run(groups, afresh=True), np.zeros(chains, int)
+        while True:
+            _require_finite(task, record[0])
+            probabilities = class_probabilities(task, record[0])
+            if flipped := flipped_chains(probabilities, task.votes, weight):
+                if restarts[flipped].max() >= RESTARTS:
+                    raise AlmaError(_refusal(task, len(flipped), chains))
+                again = [i for i, members in enumerate(membership) if set(members) & set(flipped)]
+                rows = [chain for index in again for chain in membership[index]]
+                restarts[rows] += 1
+                for index in again:
+                    groups[index] = started(membership[index], restarts[membership[index][0]])
+                fresh = run([groups[index] for index in again], afresh=True)
+                for old, new in zip(jax.tree.leaves(record), jax.tree.leaves(fresh), strict=True):
+                    old[rows] = new
+                continue
+            checks, problems = _judge(record[0])
+            if not (problems and may_extend and work * thin * 2 <= EXTRA_WORK):
+                break
+            record = jax.tree.map(_every_other, record, run(groups, afresh=False))
+            thin *= 2
+
+    checks |= {"warmup": warmup, "thin": thin, "restarts": int(restarts.sum())}
+    if chains == 1:
+        problems.append("One chain cannot show that it missed a mode. Run at least two.")
+    return Outcome(Posterior(record[0], stats=record[1]), probabilities, checks, problems)
+
+
+def _judge(draws: Arrays) -> tuple[dict[str, Any], list[str]]:
+    if next(iter(draws.values())).shape[1] < LEAST_DRAWS:
+        return {}, ["There are too few draws to check. Ask for more draws."]
+    sites = convergence.mixing(draws)
+    # A latent site that never moved has no statistics, and is the worst case.
+    rhat = {
+        name: np.nan_to_num(site.rhat, nan=np.inf, posinf=np.inf).max()
+        for name, site in sites.items()
+    }
+    ess = {name: np.nan_to_num(site.ess).min() for name, site in sites.items()}
+    highest, lowest = max(rhat, key=rhat.__getitem__), min(ess, key=ess.__getitem__)
+    problems = []
+    if rhat[highest] > MOST_RHAT:
+        remedy = (
+            "Ask for more draws, or thin them."
+            if rhat[highest] < 1.1
+            else "If more draws do not help, the data allow several explanations: try a simpler "
+            "model, stronger priors or some known answers."
+        )
+        problems.append(
+            f"The chains disagree: R-hat reaches {rhat[highest]:.3f} for {highest}, "
+            f"and should be at most {MOST_RHAT}. {remedy}"
+        )
+    if ess[lowest] < LEAST_ESS:
+        problems.append(
+            f"The draws of {lowest} are worth only {ess[lowest]:.0f} independent ones, "
+            f"and intervals need {LEAST_ESS}. Ask for more draws, or thin them."
+        )
+    return {"max_rhat": float(rhat[highest]), "min_ess": float(ess[lowest])}, problems
+
+
+def _every_other(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+    both = np.concatenate([earlier, later], axis=1)
+    return both[:, 1::2] | both[:, ::2] if both.dtype == bool else both[:, 1::2].copy()
+
+
+def _require_finite(task: Task, draws: Arrays) -> None:
+    for name, values in draws.items():
+        if not np.isfinite(values[:, -1]).all():
+            raise AlmaError(
+                f"The draws of {name} in {task.subject.model.name} are not finite. "
+                "Check the model for logarithms of zero, and its priors for extreme values."
+            )
+
+
+def _refusal(task: Task, flipped: int, chains: int) -> str:
+    return (
+        f"In {flipped} of {counted(chains, 'chain')} of {task.subject.model.name} the classes "
+        f"changed places, and {RESTARTS} restarts did not cure it: nothing tells the classes "
+        "apart. Give a prior that expects coders to be right (accuracy and strength), add known "
+        "answers, or choose a simpler model."
+    )

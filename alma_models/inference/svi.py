@@ -1,0 +1,143 @@
+"""NumPyro's stochastic variational inference, in minibatches of items."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from numpyro.infer import SVI, Trace_ELBO, autoguide, init_to_feasible
+from numpyro.optim import Adam
+
+from alma_models.errors import AlmaError, require_choice, require_whole
+from alma_models.inference.compiling import compiled
+from alma_models.inference.evaluation import CALL_WORK, class_probabilities
+from alma_models.inference.posterior import Outcome, Posterior, default_draws
+from alma_models.inference.problem import Problem
+from alma_models.inference.progress import progress_bar
+from alma_models.inference.sampling import Request
+from alma_models.inference.task import Task
+
+GUIDES = {
+    "normal": autoguide.AutoNormal,
+    "low_rank": autoguide.AutoLowRankMultivariateNormal,
+    "full_rank": autoguide.AutoMultivariateNormal,
+}
+MOST_FULL_RANK = 5000  # parameters; its matrix has their square
+WINDOW = 200  # steps between looks at the ELBO
+SLOWDOWNS = 4
+BATCH_SIZE = 10_000  # items, by default
+
+Guide = Callable[..., autoguide.AutoGuide]
+
+
+def run(
+    task: Task,
+    request: Request,
+    *,
+    guide: str | Guide = "normal",
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    max_steps: int = 30_000,
+) -> Outcome:
+    """A normal approximation, for any model.
+
+    Whenever a window of steps fails to raise the mean ELBO by more than its noise, the learning
+    rate is cut to a third. It stops when that happens at the last of these rates. `batch_size` was
+    used when the task was laid out.
+    """
+    require_whole("max_steps", max_steps, 1)
+    structure = task.subject.structure
+    if guide == "full_rank" and structure.size > MOST_FULL_RANK:
+        raise AlmaError(
+            f"A full_rank guide for {structure.size:,} parameters is too large "
+            f"(the limit is {MOST_FULL_RANK:,}). Use guide='low_rank'."
+        )
+    # Many correlations, each nudged by Adam at every step, add up to a large move.
+    rate = (0.05 if guide == "normal" else 0.005) if learning_rate is None else learning_rate
+    if not rate > 0:
+        raise AlmaError(f"learning_rate must be positive, not {rate}.")
+    if not callable(guide):
+        require_choice("guide", guide, GUIDES)
+        guide = GUIDES[guide]
+
+    rng = np.random.default_rng(request.seed)
+    batches = task.problem.blocks_per_shard
+    at_once = int(np.clip(CALL_WORK * batches // task.work, 1, WINDOW))
+    elbo: list[float] = []
+    slowdowns, previous = 0, None
+    with task.running(), progress_bar(request.progress, "svi") as bar:
+
+        def window(problem: Problem, state: Any, rate: float) -> tuple[Any, np.ndarray]:
+            """Whole passes over the data, and each pass's estimate of the ELBO."""
+            order = np.concatenate([rng.permutation(batches) for _ in range(-(-WINDOW // batches))])
+            losses = []
+            for part in np.split(order, range(at_once, len(order), at_once)):
+                padded = np.resize(part, at_once).astype(np.int32)
+                state, loss = _steps(guide, problem, state, rate, padded, len(part))
+                losses.append(np.asarray(loss, dtype=float)[: len(part)])
+                bar.update(len(part))
+            return state, -np.concatenate(losses).reshape(-1, batches).mean(axis=1)
+
+        state = _start(guide, task.problem, np.uint32(rng.integers(2**32)))
+        state, _ = window(task.pinned(), state, max(rate, 0.02))
+        steps = 0
+        while slowdowns <= SLOWDOWNS and steps < max_steps:
+            state, passes = window(task.problem, state, rate / 3**slowdowns)
+            steps += len(passes) * batches
+            if not np.isfinite(passes).all():
+                raise AlmaError("The ELBO is not finite. Lower learning_rate, or check the priors.")
+            # Differences between passes measure the noise, whatever the trend.
+            noise = np.diff(passes).std() / np.sqrt(len(passes)) if len(passes) > 2 else 0
+            elbo.append(float(passes.mean()))
+            slowdowns += previous is not None and elbo[-1] - previous <= noise
+            previous = elbo[-1]
+        draws = request.draws or default_draws(structure.size)
+        values = jax.device_get(_draw(guide, draws, task.problem, state))
+
+    posterior = Posterior({site.name: values[site.name][None] for site in structure.latent})
+    # Beyond a few seconds' work, fewer draws give the probabilities well enough.
+    averaged = posterior.flat(max(100, 20 * CALL_WORK // task.work))
+    probabilities = class_probabilities(task, {k: v[None] for k, v in averaged.items()})
+    unfinished = f"The ELBO had not settled after {steps:,} steps. Raise max_steps."
+    checks = {"elbo": elbo, "steps": steps, "batches": batches}
+    return Outcome(posterior, probabilities, checks, [] if slowdowns > SLOWDOWNS else [unfinished])
+
+
+def _engine(guide: Guide, problem: Problem, key: jax.Array, rate: float) -> tuple[SVI, Any]:
+    """A guide learns the model's shapes in `init`, so each compiled function makes its own."""
+    engine = SVI(
+        Problem.model,
+        guide(Problem.model, init_loc_fn=init_to_feasible),
+        Adam(rate, b2=0.99),
+        Trace_ELBO(),
+    )
+    return engine, engine.init(key, problem.minibatch(0))
+
+
+@compiled("guide")
+def _start(guide: Guide, problem: Problem, seed: jax.Array) -> Any:
+    state = _engine(guide, problem, jax.random.key(seed), 0.0)[1]
+    return jax.tree.map(lambda array: array.astype(array.dtype), state)
+
+
+@compiled("guide")
+def _steps(
+    guide: Guide, problem: Problem, state: Any, rate: float, order: jax.Array, used: int
+) -> tuple[Any, jax.Array]:
+    engine, _ = _engine(guide, problem, state.rng_key, rate)
+
+    def step(index: jax.Array, carry: tuple[Any, jax.Array]) -> tuple[Any, jax.Array]:
+        state, loss = engine.update(carry[0], problem.minibatch(order[index]))
+        return state, carry[1].at[index].set(loss)
+
+    return jax.lax.fori_loop(0, used, step, (state, order.astype(float)))
+
+
+@compiled("guide", "draws")
+def _draw(guide: Guide, draws: int, problem: Problem, state: Any) -> Any:
+    engine, _ = _engine(guide, problem, state.rng_key, 0.0)
+    parameters = engine.get_params(state)
+    return jax.lax.map(
+        lambda key: engine.guide.sample_posterior(key, parameters, problem.minibatch(0)),
+        jax.random.split(state.rng_key, draws),
+    )

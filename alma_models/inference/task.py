@@ -1,0 +1,119 @@
+"""A model and its data made ready for a method, on the devices and in the precision it needs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import jax
+import numpy as np
+
+from alma_models.data import NO_ANSWER, Annotations
+from alma_models.errors import AlmaError
+from alma_models.inference.compiling import use_disk_cache
+from alma_models.inference.devices import DeviceChoice, Devices, find_devices, mesh_of, place
+from alma_models.inference.layout import Layout, lay_out
+from alma_models.inference.problem import Problem, Program
+from alma_models.inference.structure import Structure, read_structure
+from alma_models.models import Model
+
+FLOAT32_LABELS = 500_000  # beyond this, float32 blurs the differences of energy that NUTS needs
+PARAMETER_WORK = 20  # a parameter costs about as much as this many labels under one class
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A model checked against its data."""
+
+    model: Model
+    data: Annotations
+    priors: Any
+    structure: Structure
+
+    @classmethod
+    def of(cls, model: Model, data: Annotations) -> "Subject":
+        if len(data.classes) < 2:
+            raise AlmaError(
+                f"There is only one class, {str(data.classes[0])!r}, so there is nothing to infer. "
+                "Check the label column, or declare the other classes with classes=."
+            )
+        use_disk_cache()
+        priors = model.priors_for(data)
+        structure = read_structure(model, data, priors)
+        if data.anonymous and structure.within("coder"):
+            raise AlmaError(
+                f"{model.name} has parameters for each coder, and vote counts name no coders. "
+                "Choose a model that treats all coders alike, or name none."
+            )
+        return cls(model, data, priors, structure)
+
+    def task(
+        self, device: DeviceChoice = "cpu", precise: bool = False, **arrangement: Any
+    ) -> "Task":
+        """Lay the data out; `arrangement` goes to `lay_out`."""
+        devices = find_devices(device)
+        exchangeable = self.structure.exchangeable
+        if not exchangeable and (len(devices) > 1 or arrangement.get("batch_size")):
+            raise AlmaError(
+                f"{self.model.name} tells items apart, so they cannot be cut into shards or "
+                "minibatches. Fit it whole, or declare @model(exchangeable=True) if that is so."
+            )
+        layout = lay_out(self.data, exchangeable=exchangeable, shards=len(devices), **arrangement)
+        precise = precise or jax.config.values["jax_enable_x64"] or len(self.data) > FLOAT32_LABELS
+        return Task(self, layout, devices, precise)
+
+
+@dataclass(frozen=True)
+class Task:
+    """A subject laid out on devices. Call compiled functions inside `running()`."""
+
+    subject: Subject
+    layout: Layout
+    devices: Devices
+    precise: bool
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Set the precision for this thread alone, leaving the user's settings as they are."""
+        with jax.enable_x64(self.precise):
+            yield
+
+    @cached_property
+    def problem(self) -> Problem:
+        with self.running():
+            blocks = place(self.layout.blocks, self.devices, sharded=True)
+            priors = place(self.subject.priors, self.devices)
+        return Problem(blocks, priors, Program.of(self.subject.model), mesh_of(self.devices))
+
+    @cached_property
+    def votes(self) -> np.ndarray:
+        """Items x classes, with no votes for an item that is held out."""
+        counted = self.layout.to_items(np.asarray(self.layout.blocks.design.weight)) > 0
+        return self.subject.data.votes() * counted[:, None]
+
+    @property
+    def work(self) -> int:
+        """The cost of one gradient, in units of one label under one class."""
+        structure = self.subject.structure
+        cells = self.layout.blocks.labels.size * self.layout.blocks.design.classes
+        return cells * structure.states + PARAMETER_WORK * structure.size
+
+    def pinned(self, rng: np.random.Generator | None = None) -> Problem:
+        """The problem with every item's class taken as known, from its vote.
+
+        Methods begin on this problem, which starts any model where classes mean what the labels
+        say. With `rng` the classes are drawn, so that chains start apart; without, ties stay open.
+        """
+        votes = self.votes
+        if rng is None:
+            clear = (votes == votes.max(axis=1, keepdims=True)).sum(axis=1) == 1
+            guess = np.where(clear, votes.argmax(axis=1), NO_ANSWER)
+        else:
+            upper = np.square(votes, dtype=float).cumsum(axis=1)
+            drawn = (upper <= rng.random((len(votes), 1)) * upper[:, -1:]).sum(axis=1)
+            guess = np.where(votes.any(axis=1), drawn, NO_ANSWER)
+        known = self.subject.data.codes.known
+        classes = np.where(known == NO_ANSWER, guess, known).astype(np.int32)
+        per_slot = self.layout.to_slots(classes, NO_ANSWER)
+        return self.problem.given(place(per_slot, self.devices, sharded=True))

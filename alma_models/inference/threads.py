@@ -1,0 +1,42 @@
+"""Running compiled work side by side.
+
+JAX releases the interpreter's lock while it computes, so threads use every core. Unlike extra CPU
+devices, they need no setting that must be made before JAX starts.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_worker = threading.local()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(function: Callable[[Any], T], jobs: Iterable[Any], parallel: bool = True) -> list[T]:
+    """`map`, a job per core. Ctrl-C or an error stops the others at their next `checkpoint`."""
+    jobs = list(jobs)
+    if not parallel or len(jobs) < 2:
+        return [function(job) for job in jobs]
+    stop = threading.Event()
+    pool = ThreadPoolExecutor(cores(), "alma", lambda: setattr(_worker, "stop", stop))
+    try:
+        futures = [pool.submit(function, job) for job in jobs]
+        for future in as_completed(futures):
+            future.result()
+        return [future.result() for future in futures]
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def checkpoint() -> None:
+    """Give up if the caller of `in_threads` has."""
+    if hasattr(_worker, "stop") and _worker.stop.is_set():
+        raise InterruptedError

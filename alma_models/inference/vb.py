@@ -1,0 +1,118 @@
+"""Mean-field variational Bayes by coordinate ascent. For Dawid-Skene this is IBCC."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.special import digamma, gammaln
+from tqdm import tqdm
+
+from alma_models.errors import AlmaError, require_whole
+from alma_models.inference.compiling import compiled
+from alma_models.inference.conjugacy import counts, prior_counts
+from alma_models.inference.devices import place
+from alma_models.inference.evaluation import class_probabilities
+from alma_models.inference.posterior import Arrays, Outcome, Posterior, default_draws
+from alma_models.inference.problem import Problem, Values
+from alma_models.inference.progress import progress_bar
+from alma_models.inference.sampling import Request
+from alma_models.inference.structure import Site
+from alma_models.inference.task import Task
+
+LOG_FLOOR = -300.0  # the product of two such entries is still a normal float64
+
+
+class _Ascent(NamedTuple):
+    concentrations: Arrays
+    elbo: list[float]
+    converged: bool
+
+
+def run(
+    task: Task,
+    request: Request,
+    *,
+    restarts: int = 0,
+    start: Arrays | None = None,
+    tolerance: float = 1e-8,
+    max_steps: int = 2000,
+) -> Outcome:
+    """A Dirichlet for each site, for conjugate models.
+
+    It stops when a step raises the ELBO by less than `tolerance` per label. Each restart begins
+    from classes drawn near the vote, and the highest ELBO wins. `start` holds the concentrations
+    of an earlier fit, with NaN where it has none.
+    """
+    require_whole("restarts", restarts, 0)
+    require_whole("max_steps", max_steps, 1)
+    if not tolerance >= 0:
+        raise AlmaError(f"tolerance cannot be {tolerance}. Give a small positive number.")
+    structure = task.subject.structure
+    least_gain = tolerance * len(task.subject.data)
+    ascents = []
+    with task.running(), progress_bar(request.progress, "vb") as bar:
+        prior = _prior(structure.latent, task.problem)
+        for attempt in range(1 + restarts):
+            if start is not None and attempt == 0:
+                filled = {k: np.where(np.isnan(start[k]), prior[k], start[k]) for k in prior}
+                first = place(filled, task.devices)
+            else:
+                rng = np.random.default_rng((request.seed, attempt)) if attempt else None
+                first = _step(task.pinned(rng), prior, prior)[0]
+            ascents.append(_ascend(task.problem, prior, first, least_gain, max_steps, bar))
+        best = max(ascents, key=lambda ascent: ascent.elbo[-1])
+        typical = jax.device_get(_typical(best.concentrations))
+
+    draws = request.draws or default_draws(structure.size)
+    posterior = Posterior(best.concentrations, dirichlet_draws=draws, seed=request.seed)
+    probabilities = class_probabilities(task, {k: v[None, None] for k, v in typical.items()})
+    checks = {"elbo": best.elbo, "elbo_by_start": [ascent.elbo[-1] for ascent in ascents]}
+    unfinished = f"The ELBO was still rising after {max_steps:,} steps. Raise max_steps."
+    return Outcome(posterior, probabilities, checks, [] if best.converged else [unfinished])
+
+
+def _ascend(
+    problem: Problem, prior: Values, current: Values, least_gain: float, max_steps: int, bar: tqdm
+) -> _Ascent:
+    elbo: list[float] = []
+    while True:
+        following, bound = _step(problem, prior, current)
+        elbo.append(float(bound))
+        bar.update()
+        if not np.isfinite(elbo[-1]):
+            raise AlmaError("The ELBO is not finite. Check the priors for extreme values.")
+        converged = len(elbo) > 1 and elbo[-1] - elbo[-2] <= least_gain
+        if converged or len(elbo) >= max_steps:
+            return _Ascent(jax.device_get(current), elbo, converged)
+        current = following
+
+
+def _expected_log(concentrations: jax.Array) -> jax.Array:
+    return digamma(concentrations) - digamma(concentrations.sum(axis=-1, keepdims=True))
+
+
+def _log_beta(concentrations: jax.Array) -> jax.Array:
+    return gammaln(concentrations).sum() - gammaln(concentrations.sum(axis=-1)).sum()
+
+
+@compiled("sites")
+def _prior(sites: tuple[Site, ...], problem: Problem) -> Values:
+    return prior_counts(problem, sites)
+
+
+@compiled()
+def _typical(concentrations: Values) -> Values:
+    return {k: jnp.exp(_expected_log(v).clip(LOG_FLOOR)) for k, v in concentrations.items()}
+
+
+@compiled()
+def _step(problem: Problem, prior: Values, current: Values) -> tuple[Values, Any]:
+    """The next concentrations, and the ELBO of the present ones."""
+    logs = {name: _expected_log(rows) for name, rows in current.items()}
+    log_likelihood, expected = counts(problem, {k: v.clip(LOG_FLOOR) for k, v in logs.items()})
+    divergence = sum(
+        _log_beta(prior[k]) - _log_beta(current[k]) + ((current[k] - prior[k]) * logs[k]).sum()
+        for k in prior
+    )
+    return {name: prior[name] + expected[name] for name in prior}, log_likelihood - divergence

@@ -1,0 +1,78 @@
+"""Who labelled what, as a model sees it."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+
+import jax
+import numpy as np
+import numpyro
+
+from alma_models.data import Annotations
+from alma_models.errors import require_choice
+
+Vector = jax.Array | np.ndarray
+_STATIC = {"static": True}
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Design:
+    """Who labelled what, without the labels. A pytree whose sizes are static.
+
+    Attributes
+    ----------
+    item, coder : array, an entry per label
+        Positions, sorted by item.
+    mask : array, an entry per label
+        How many times the label counts: 0 for padding, and more than 1 for merged repeats.
+    weight : array, an entry per item
+        How many times the item counts: 0 if it is held out, and more than 1 for a pattern.
+    known : array, an entry per item
+        Its true class, or -1.
+    items, coders, classes, labels : int
+        The sizes.
+    grouped : bool
+        Whether any weight can exceed 1.
+    """
+
+    item: Vector
+    coder: Vector
+    mask: Vector
+    weight: Vector
+    known: Vector
+    items: int = field(metadata=_STATIC)
+    coders: int = field(metadata=_STATIC)
+    classes: int = field(metadata=_STATIC)
+    labels: int = field(metadata=_STATIC)
+    grouped: bool = field(metadata=_STATIC)
+
+    @classmethod
+    def of(cls, data: Annotations) -> "Design":
+        """The design of `data`, in the order of `data.to_frame()`."""
+        codes = data.codes
+        return cls(
+            item=codes.item,
+            coder=codes.coder,
+            mask=np.ones(len(codes.item), np.float32),
+            weight=codes.counts.astype(float),
+            known=codes.known,
+            items=len(data.items),
+            coders=len(data.coders),
+            classes=len(data.classes),
+            labels=len(codes.item),
+            grouped=bool((codes.counts > 1).any()),
+        )
+
+    @contextmanager
+    def plates(self, *names: str, **own: int) -> Iterator[None]:
+        """Nested plates, outermost first: any of `item`, `coder` and `true_class`, then the
+        model's `own`, given with their sizes."""
+        sizes = {"item": self.items, "coder": self.coders, "true_class": self.classes}
+        for name in names:
+            require_choice("plate", name, sizes)
+        nested = {name: sizes[name] for name in names} | own
+        with ExitStack() as stack:
+            for dim, (name, size) in enumerate(nested.items(), start=-len(nested)):
+                stack.enter_context(numpyro.plate(name, size, dim=dim))
+            yield

@@ -1,0 +1,182 @@
+"""The distribution of class labels, with each item's true class summed out."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+from numpyro.distributions import Distribution, constraints
+
+from alma_models.data import NO_ANSWER
+from alma_models.errors import AlmaError
+from alma_models.likelihoods.design import Design
+from alma_models.likelihoods.summing import IMPOSSIBLE, floored_log, sum_out
+
+
+class LatentClass(Distribution):
+    """Labels that are independent given their item's true class and state.
+
+    The likelihood of item i is the sum, over classes c and states s, of
+
+        weights[i, c, s] * product over the item's labels n of emissions[context[n], c, s, label[n]]
+
+    A state is whatever else is summed out per item, such as a subtype or a node of a quadrature.
+    Most models have one state, and use `from_confusion`.
+
+    Parameters
+    ----------
+    design : Design
+    log_weights : array that broadcasts to (item, class, state)
+        The log prior of each class and state.
+    log_emissions : array (context, class, state, label)
+        The log probability of each label.
+    context : integer array with an entry per label, optional
+        Each label's row of `log_emissions`. By default it is the coder, or the only row.
+    """
+
+    pytree_data_fields = ("design", "log_weights", "log_emissions", "context")
+
+    def __init__(
+        self,
+        design: Design,
+        log_weights: Float[Array, "*item class state"],
+        log_emissions: Float[Array, "context class state label"],
+        context: Int[Array, " labels"] | None = None,
+        *,
+        validate_args: bool | None = None,
+    ) -> None:
+        _require_shapes(design, jnp.shape(log_weights), jnp.shape(log_emissions), context is None)
+        self.design = design
+        self.log_weights = jnp.asarray(log_weights)
+        self.log_emissions = jnp.asarray(log_emissions)
+        self.context = context
+        super().__init__(batch_shape=(), event_shape=(design.labels,), validate_args=validate_args)
+
+    @classmethod
+    def from_confusion(
+        cls,
+        design: Design,
+        prevalence: Float[Array, "*item class"],
+        confusion: Float[Array, "*coder class label"],
+    ) -> "LatentClass":
+        """From the classes' probabilities, and a confusion matrix for each coder or for all."""
+        return cls.from_log_confusion(design, floored_log(prevalence), floored_log(confusion))
+
+    @classmethod
+    def from_log_confusion(
+        cls,
+        design: Design,
+        log_prevalence: Float[Array, "*item class"],
+        log_confusion: Float[Array, "*coder class label"],
+    ) -> "LatentClass":
+        """`from_confusion`, given the logarithms."""
+        by_coder = log_confusion if log_confusion.ndim > 2 else log_confusion[None]
+        return cls(design, log_prevalence[..., None], by_coder[..., None, :])
+
+    @property
+    def support(self) -> constraints.Constraint:
+        return constraints.independent(constraints.integer_interval(0, self.design.classes - 1), 1)
+
+    def log_prob(self, value: Int[Array, " labels"]) -> Float[Array, " item"]:
+        """One term per item, times the item's weight."""
+        terms = self._log_terms(value).reshape(self.design.items, -1)
+        return sum_out(terms, once=not self.design.grouped) * self.design.weight
+
+    def log_joint(self, value: Int[Array, " labels"]) -> Float[Array, "item class"]:
+        """The log probability of each item's labels together with each true class."""
+        return jax.nn.logsumexp(self._log_terms(value), axis=-1)
+
+    def log_prob_by_label(self, value: Int[Array, " labels"]) -> Float[Array, " labels"]:
+        """The log probability of each label given its item's other labels."""
+        own = self._log_emitted(value)
+        counted = (self.design.mask > 0)[:, None, None]
+        others = self._log_terms(value)[self.design.item] - counted * own
+        return jax.nn.logsumexp(jax.nn.log_softmax(others, axis=(1, 2)) + own, axis=(1, 2))
+
+    def sample(self, key: jax.Array, sample_shape: tuple[int, ...] = ()) -> jax.Array:
+        return self.sample_with_classes(key, sample_shape)[0]
+
+    def sample_with_classes(
+        self, key: jax.Array, sample_shape: tuple[int, ...] = ()
+    ) -> tuple[Int[Array, "... labels"], Int[Array, "... item"]]:
+        """Draw labels, and the true classes behind them."""
+        truth_key, label_key = jax.random.split(key)
+        design, prior = self.design, self._log_prior()
+        drawn = jax.random.categorical(
+            truth_key, prior.reshape(design.items, -1), shape=(*sample_shape, design.items)
+        )
+        true_class, state = jnp.divmod(drawn, prior.shape[-1])
+        logits = self.log_emissions[
+            self._context(), true_class[..., design.item], state[..., design.item]
+        ]
+        return jax.random.categorical(label_key, logits), true_class
+
+    def prevalence_and_confusion(
+        self,
+    ) -> tuple[Float[Array, " class"], Float[Array, "coder class label"]]:
+        """What the coders' profiles are made of, averaged over items and states.
+
+        Where all coders share one matrix, the coder axis has length 1.
+        """
+        design = self.design
+        weights = jnp.exp(self.log_weights) * jnp.ones(self.log_emissions.shape[1:3])
+        if weights.ndim == 3:
+            weights = jnp.broadcast_to(weights, (design.items, *weights.shape[1:]))
+            weights = jnp.average(weights, axis=0, weights=design.weight)
+        prevalence = weights.sum(axis=-1)
+        state = weights / prevalence[:, None].clip(jnp.finfo(weights.dtype).tiny)
+        confusion = (state[..., None] * jnp.exp(self.log_emissions)).sum(axis=2)
+        if self.context is not None:  # average over the labels that each coder gave
+            times = (design.mask * jnp.asarray(design.weight)[design.item])[:, None, None]
+            total = jax.ops.segment_sum(
+                times * confusion[self.context], design.coder, design.coders
+            )
+            confusion = total / total.sum(axis=-1, keepdims=True)
+        return prevalence, confusion
+
+    def _log_terms(self, value: jax.Array) -> Float[Array, "item class state"]:
+        design = self.design
+        evidence = jax.ops.segment_sum(
+            design.mask[:, None, None] * self._log_emitted(value),
+            design.item,
+            design.items,
+            indices_are_sorted=True,
+            mode="promise_in_bounds",
+        )
+        return self._log_prior() + evidence
+
+    def _log_prior(self) -> Float[Array, "item class state"]:
+        known = self.design.known[:, None, None]
+        possible = (known == NO_ANSWER) | (known == jnp.arange(self.design.classes)[:, None])
+        prior = jnp.where(possible, self.log_weights, IMPOSSIBLE)
+        return jnp.broadcast_to(prior, (self.design.items, *self.log_emissions.shape[1:3]))
+
+    def _log_emitted(self, value: jax.Array) -> Float[Array, "labels class state"]:
+        # One contiguous row per (context, label) makes this a single gather.
+        rows = jnp.moveaxis(self.log_emissions, -1, 1).reshape(-1, *self.log_emissions.shape[1:3])
+        return rows.at[self._context() * self.design.classes + value].get(
+            mode="promise_in_bounds", wrap_negative_indices=False
+        )
+
+    def _context(self) -> jax.Array:
+        if self.context is not None:
+            return self.context
+        coder = jnp.asarray(self.design.coder)
+        return coder if len(self.log_emissions) > 1 else jnp.zeros_like(coder)
+
+
+def _require_shapes(
+    design: Design, weights: tuple[int, ...], emissions: tuple[int, ...], by_coder: bool
+) -> None:
+    classes = design.classes
+    if (
+        len(emissions) != 4
+        or (emissions[1], emissions[3]) != (classes, classes)
+        or (by_coder and emissions[0] not in (1, design.coders))
+        or len(weights) not in (2, 3)
+        or weights[-2] not in (1, classes)
+        or weights[-1] not in (1, emissions[2])
+    ):
+        raise AlmaError(
+            f"LatentClass got weights of shape {weights} and emissions of shape {emissions}. With "
+            f"{design.coders} coders and {classes} classes it needs ([item,] {classes}, states) "
+            f"and ({design.coders} or 1, {classes}, states, {classes}). Check the model's plates."
+        )

@@ -1,0 +1,86 @@
+"""The one log-sum-exp through which every discrete choice is summed out.
+
+Its gradient shares each observation among the alternatives, so differentiating a likelihood gives
+expected counts. Inside `drawing`, it gives each observation to one alternative at random instead,
+so the same differentiation gives the counts of a Gibbs sweep.
+"""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+IMPOSSIBLE = -1e30  # minus infinity would make gradients NaN
+
+_keys: ContextVar[Iterator[jax.Array] | None] = ContextVar("keys", default=None)
+
+
+def floored_log(probability: ArrayLike) -> jax.Array:
+    """A logarithm that stays finite, with a finite gradient, at zero."""
+    probability = jnp.asarray(probability, dtype=float)
+    return jnp.log(jnp.maximum(probability, jnp.finfo(probability.dtype).tiny))
+
+
+def sum_out(log_terms: jax.Array, *, once: bool = False) -> jax.Array:
+    """Sum the alternatives on the last axis, in log space.
+
+    `once` promises that no result is counted more than once, which makes drawing cheaper.
+    """
+    keys = _keys.get()
+    if keys is None:
+        return jax.nn.logsumexp(log_terms, axis=-1)
+    return _sum_and_draw(once, log_terms, next(keys))
+
+
+@contextmanager
+def drawing(key: jax.Array) -> Iterator[None]:
+    """Make the gradient of every `sum_out` in the block a draw."""
+    token = _keys.set(jax.random.fold_in(key, index) for index in itertools.count())
+    try:
+        yield
+    finally:
+        _keys.reset(token)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _sum_and_draw(once: bool, log_terms: jax.Array, key: jax.Array) -> jax.Array:
+    return jax.nn.logsumexp(log_terms, axis=-1)
+
+
+def _forward(
+    once: bool, log_terms: jax.Array, key: jax.Array
+) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
+    return jax.nn.logsumexp(log_terms, axis=-1), (log_terms, key)
+
+
+def _backward(
+    once: bool, saved: tuple[jax.Array, jax.Array], counts: jax.Array
+) -> tuple[jax.Array, None]:
+    log_terms, key = saved
+    odds = jnp.exp(log_terms - log_terms.max(axis=-1, keepdims=True))
+    if once:
+        return counts[..., None] * _one_of(key, odds), None
+    # What is not a whole number is passed on, so that the check of conjugacy can see it.
+    whole = jnp.round(counts).clip(0)
+    shares = odds / odds.sum(axis=-1, keepdims=True)
+    return _multinomial(key, whole, odds) + (counts - whole)[..., None] * shares, None
+
+
+_sum_and_draw.defvjp(_forward, _backward)
+
+
+def _one_of(key: jax.Array, odds: jax.Array) -> jax.Array:
+    """One alternative as a one-hot row, for one random number; Gumbel's way takes one for each."""
+    upper = jnp.cumsum(odds, axis=-1)
+    point = jax.random.uniform(key, (*odds.shape[:-1], 1), odds.dtype) * upper[..., -1:]
+    chosen = (upper[..., :-1] <= point).sum(axis=-1)
+    return jax.nn.one_hot(chosen, odds.shape[-1], dtype=odds.dtype)
+
+
+def _multinomial(key: jax.Array, counts: jax.Array, odds: jax.Array) -> jax.Array:
+    return jax.random.multinomial(key, counts, odds, dtype=odds.dtype)

@@ -1,0 +1,66 @@
+"""A confusion matrix for each coder."""
+
+from typing import NamedTuple
+
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+from numpy.typing import ArrayLike
+
+from alma_models.data import Annotations
+from alma_models.likelihoods import Design, LatentClass
+from alma_models.models.declaration import model
+from alma_models.models.priors import ByClass, ByCoder, by_class, confusion_rows
+
+
+class Priors(NamedTuple):
+    prevalence: np.ndarray
+    confusion: np.ndarray
+
+
+def _priors(
+    data: Annotations,
+    *,
+    accuracy: ByCoder = None,
+    strength: ByCoder = None,
+    confusion: ArrayLike | None = None,
+    prevalence: ByClass = 1.0,
+) -> Priors:
+    """accuracy, strength : number, or dict by coder
+        How often a coder is expected to be right, and how many labels per class that belief is
+        worth. With K classes the defaults are 4 / (K + 3) and K + 3, which make each row
+        Dirichlet with 4 on the diagonal and 1 elsewhere.
+    confusion : array (class, label) or (coder, class, label)
+        The rows' concentrations themselves, in place of accuracy and strength.
+    prevalence : number, list, or dict by class
+        The concentration of the classes' shares.
+    """
+    return Priors(
+        by_class(data, "prevalence", prevalence),
+        confusion_rows(data, accuracy, strength, confusion),
+    )
+
+
+@model(
+    priors=_priors,
+    event_dims={"prevalence": ["true_class"], "confusion": ["label"]},
+    conjugate=True,
+    exchangeable=True,
+)
+def dawid_skene(design: Design, labels: Array | None = None, *, priors: Priors) -> None:
+    """Each coder has their own way of confusing the classes.
+
+    An item's class is drawn from the prevalence, and each label from its coder's row for that
+    class. Coders err independently, and all items of a class are equally hard. Choose it when
+    coders may be biased and most of them gave a few labels per class.
+
+    References
+    ----------
+    Dawid & Skene (1979). Maximum likelihood estimation of observer error-rates using the EM
+    algorithm. Applied Statistics 28.
+    """
+    prevalence = numpyro.sample("prevalence", dist.Dirichlet(priors.prevalence))
+    with design.plates("coder", "true_class"):
+        confusion = numpyro.sample("confusion", dist.Dirichlet(priors.confusion))
+    numpyro.sample("label", LatentClass.from_confusion(design, prevalence, confusion), obs=labels)

@@ -1,0 +1,70 @@
+"""One confusion matrix for all coders."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+from numpy.typing import ArrayLike
+
+from alma_models.data import Annotations
+from alma_models.errors import AlmaError
+from alma_models.likelihoods import Design, LatentClass
+from alma_models.models.declaration import model
+from alma_models.models.priors import ByClass, by_class, confusion_rows
+
+
+class Priors(NamedTuple):
+    prevalence: np.ndarray
+    confusion: np.ndarray
+
+
+def _priors(
+    data: Annotations,
+    *,
+    accuracy: float | None = None,
+    strength: float | None = None,
+    confusion: ArrayLike | None = None,
+    prevalence: ByClass = 1.0,
+) -> Priors:
+    """accuracy, strength : number
+        How often coders are expected to be right, and how many labels per class that belief is
+        worth. With K classes the defaults are 4 / (K + 3) and K + 3.
+    confusion : array (class, label)
+        The rows' concentrations themselves, in place of accuracy and strength.
+    prevalence : number, list, or dict by class
+        The concentration of the classes' shares.
+    """
+    by_name = isinstance(accuracy, Mapping) or isinstance(strength, Mapping)
+    if by_name or np.asarray(confusion, dtype=object).ndim > 2:
+        raise AlmaError(
+            "pooled treats all coders alike, so its priors cannot go by coder. "
+            "Give one value, or choose a model with parameters for each coder."
+        )
+    rows = confusion_rows(data, accuracy, strength, confusion)[0]
+    return Priors(by_class(data, "prevalence", prevalence), rows)
+
+
+@model(
+    priors=_priors,
+    event_dims={"prevalence": ["true_class"], "confusion": ["label"]},
+    conjugate=True,
+    exchangeable=True,
+)
+def pooled(design: Design, labels: Array | None = None, *, priors: Priors) -> None:
+    """All coders confuse the classes in the same way.
+
+    An item's class is drawn from the prevalence, and each label from the one row for that class.
+    It cannot tell good coders from bad. Choose it as a baseline, or for vote counts, which do not
+    say who voted.
+
+    References
+    ----------
+    Paun et al. (2018). Comparing Bayesian models of annotation. TACL 6: the multinomial model.
+    """
+    prevalence = numpyro.sample("prevalence", dist.Dirichlet(priors.prevalence))
+    with design.plates("true_class"):
+        confusion = numpyro.sample("confusion", dist.Dirichlet(priors.confusion))
+    numpyro.sample("label", LatentClass.from_confusion(design, prevalence, confusion), obs=labels)

@@ -1,0 +1,132 @@
+"""What a model is: a NumPyro function, its priors, and a few facts that its trace cannot show."""
+
+import inspect
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alma_models.data import Annotations
+from alma_models.errors import AlmaError, require_choice
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A model with its settings. Calling it returns a copy with other settings.
+
+    Attributes
+    ----------
+    function : callable
+        The NumPyro function, `function(design, labels=None, *, priors, **options)`.
+    settings : mapping
+        The priors and options that differ from the defaults.
+    """
+
+    function: Callable[..., None]
+    make_priors: Callable[..., Any] | None = None
+    event_dims: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    coords: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    conjugate: bool | None = None
+    exchangeable: bool | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return getattr(self.function, "__name__", "model")
+
+    @property
+    def priors(self) -> dict[str, Any]:
+        """The priors that can be set, with their present values."""
+        return self._current(self.make_priors)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The settings that shape the model itself, with their present values."""
+        return {k: value for k, value in self._current(self.function).items() if k != "priors"}
+
+    def priors_for(self, data: Annotations) -> Any:
+        """The priors as the arrays that `function` receives for these data."""
+        return self.make_priors(data, **self.priors) if self.make_priors else None
+
+    def __call__(self, **settings: Any) -> "Model":
+        for name in settings:
+            require_choice(f"setting of {self.name}", name, [*self.priors, *self.options])
+        return replace(self, settings={**self.settings, **_plain(settings)})
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{k}={v!r}" for k, v in (self.options | self.priors).items())
+        parts = [f"{self.name}({settings})", inspect.getdoc(self.function)]
+        if self.make_priors and self.make_priors.__doc__:
+            parts.append(f"Priors\n------\n{inspect.getdoc(self.make_priors)}")
+        return "\n\n".join(filter(None, parts))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # The decorator took the function's name, so pickle cannot find the function by it.
+        module = self.function.__module__
+        declared = getattr(sys.modules.get(module), self.name, None)
+        if module != "__main__" and getattr(declared, "function", None) is self.function:
+            return _imported, (module, self.name, dict(self.settings))
+        return super().__reduce_ex__(protocol)
+
+    def _current(self, function: Callable[..., Any] | None) -> dict[str, Any]:
+        parameters = inspect.signature(function).parameters.values() if function else ()
+        return {
+            parameter.name: self.settings.get(parameter.name, parameter.default)
+            for parameter in parameters
+            if parameter.kind is parameter.KEYWORD_ONLY
+        }
+
+
+def model(
+    *,
+    priors: Callable[..., Any] | None = None,
+    event_dims: Mapping[str, Sequence[str]] | None = None,
+    coords: Mapping[str, Sequence[str]] | None = None,
+    conjugate: bool | None = None,
+    exchangeable: bool | None = None,
+) -> Callable[[Callable[..., None]], Model]:
+    """Declare a model. A function that needs none of this can be fitted as it is.
+
+    Parameters
+    ----------
+    priors : callable, optional
+        `priors(data, **settings)` returns the arrays that the function receives as `priors`. Its
+        keyword-only parameters are what users can set, and its docstring explains them.
+    event_dims : mapping, optional
+        For each site, the names of the axes that no plate names.
+    coords : mapping, optional
+        The names along dimensions of the model's own.
+    conjugate : bool, optional
+        Whether `gibbs` and `vb` apply. By default this is found by trial.
+    exchangeable : bool, optional
+        Whether the model treats all items alike, so that they can be merged into patterns and cut
+        into minibatches and shards. By default this is found by trial.
+    """
+
+    def declare(function: Callable[..., None]) -> Model:
+        wants_priors = "priors" in inspect.signature(function).parameters
+        declared = Model(function, priors, event_dims or {}, coords or {}, conjugate, exchangeable)
+        if wants_priors != (priors is not None):
+            raise AlmaError(
+                f"{declared.name} needs both a `priors` parameter and @model(priors=...) to fill "
+                "it, or neither."
+            )
+        return declared
+
+    return declare
+
+
+def _imported(module: str, name: str, settings: Mapping[str, Any]) -> Model:
+    return getattr(__import__(module, fromlist=[name]), name)(**settings)
+
+
+def _plain(value: Any) -> Any:
+    """A private copy in built-in types, which a saved fit can hold."""
+    if isinstance(value, Mapping | pd.Series):
+        return {name: _plain(entry) for name, entry in value.items()}
+    if hasattr(value, "__array__"):
+        return np.asarray(value).tolist()
+    return [_plain(entry) for entry in value] if isinstance(value, list) else value

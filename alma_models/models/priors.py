@@ -1,0 +1,86 @@
+"""From priors as users state them to arrays of Dirichlet concentrations."""
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from alma_models.data import Annotations
+from alma_models.data.classes import match_classes
+from alma_models.data.names import locate
+from alma_models.errors import AlmaError
+from alma_models.text import listed
+
+ByCoder = float | Mapping[Hashable, float] | None
+ByClass = ArrayLike | Mapping[Hashable, float]
+
+
+def by_coder(
+    data: Annotations, name: str, stated: ByCoder, default: float, low: float, high: float = np.inf
+) -> np.ndarray:
+    """A number per coder, from one for all or some by name, strictly between `low` and `high`."""
+    if isinstance(stated, Mapping):
+        stated = _by_name(name, stated, default, locate, data.coders, "coders")
+    elif isinstance(stated, list | tuple):
+        raise AlmaError(f"The prior {name} takes one number, or a dict of numbers by coder.")
+    return _checked(name, default if stated is None else stated, (len(data.coders),), low, high)
+
+
+def by_class(data: Annotations, name: str, stated: ByClass) -> np.ndarray:
+    """A concentration per class, from one for all, a list in order, or some by name."""
+    if isinstance(stated, Mapping):
+        stated = _by_name(name, stated, 1.0, match_classes, data.classes, "classes")
+    return _checked(name, stated, (len(data.classes),), 0, np.inf)
+
+
+def confusion_rows(
+    data: Annotations, accuracy: ByCoder, strength: ByCoder, confusion: ArrayLike | None
+) -> np.ndarray:
+    """Coders x classes x labels. By default a row has 4 on the diagonal and 1 elsewhere."""
+    classes = len(data.classes)
+    if confusion is not None:
+        if accuracy is not None or strength is not None:
+            raise AlmaError("Give the prior as confusion, or as accuracy and strength, not both.")
+        return _checked("confusion", confusion, (len(data.coders), classes, classes), 0, np.inf)
+    right = by_coder(data, "accuracy", accuracy, 4 / (classes + 3), 0, 1)[:, None, None]
+    total = by_coder(data, "strength", strength, classes + 3, 0)[:, None, None]
+    rows = total * np.where(np.eye(classes), right, (1 - right) / (classes - 1))
+    return rounded(rows)
+
+
+def rounded(concentrations: np.ndarray) -> np.ndarray:
+    """Without the rounding error that would turn a flat 1 into a spiked 0.9999999999999998."""
+    return np.where(np.isclose(concentrations, 1, rtol=1e-12, atol=0), 1.0, concentrations)
+
+
+def _by_name(
+    name: str,
+    stated: Mapping[Hashable, float],
+    default: float,
+    find: Callable[..., np.ndarray],
+    names: Any,
+    what: str,
+) -> Any:
+    position = find(list(stated), names)
+    if strangers := [key for key, place in zip(stated, position, strict=True) if place < 0]:
+        raise AlmaError(
+            f"The prior {name} names {listed(strangers)}, but the {what} are {listed(names)}. "
+            "Correct or remove those names."
+        )
+    values = np.full(len(names), default, dtype=object)
+    values[position] = list(stated.values())
+    return values
+
+
+def _checked(name: str, stated: Any, shape: tuple[int, ...], low: float, high: float) -> np.ndarray:
+    try:
+        values = np.broadcast_to(np.asarray(stated, dtype=float), shape)
+    except (TypeError, ValueError) as error:
+        raise AlmaError(
+            f"The prior {name} must be a number, or numbers that fit the shape {shape}."
+        ) from error
+    if not (allowed := (values > low) & (values < high)).all():
+        bounds = f"above {low:.3g}" + (f" and below {high:.3g}" if high < np.inf else "")
+        raise AlmaError(f"The prior {name} must be {bounds}, not {values[~allowed][0]:g}.")
+    return values

@@ -1,0 +1,75 @@
+"""Finding the column that plays each role."""
+
+import re
+from collections.abc import Hashable
+
+import pandas as pd
+
+from alma_models.errors import AlmaError
+from alma_models.text import listed
+
+# Each role's names, in tiers. A later tier counts only if no column matches an earlier one: beside
+# `task_id`, a column called `id` numbers the rows.
+USUAL_NAMES = {
+    "item": (
+        "item",
+        "task question example instance sample document doc subject patient image unit orig hit",
+        "id text sentence",
+    ),
+    "coder": ("coder", "annotator worker rater judge observer labeler labeller amtworker", "user"),
+    "label": (
+        "label",
+        "response answer rating annotation vote judgement judgment",
+        "class category",
+    ),
+    "gold": ("gold goldlabel truth groundtruth truelabel",),
+    "count": ("count n frequency freq",),
+}
+
+
+def find_column(table: pd.DataFrame, role: str, given: Hashable | None) -> Hashable | None:
+    """The column that the user named, or else the one with a usual name, or None."""
+    if given is not None:
+        return _named(table, role, given)
+    # `annotation_id` identifies a row; only of items and coders does an id name the thing itself.
+    suffixes = ("", "s", "id", "ids", "name") if role in ("item", "coder") else ("",)
+    for tier in USUAL_NAMES.get(role, ()):
+        names = {stem + suffix for stem in tier.split() for suffix in suffixes}
+        found = [column for column in table.columns if _plain(column) in names]
+        if role in found:
+            return role
+        if len(found) > 1:
+            raise AlmaError(
+                f"The {role} could be any of the columns {listed(found)}. Choose one with {role}=."
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def require_column(table: pd.DataFrame, role: str, given: Hashable | None) -> Hashable:
+    """`find_column` for a role that must be filled."""
+    found = find_column(table, role, given)
+    if found is None:
+        raise AlmaError(
+            f"Cannot tell which of the columns {listed(table.columns, 20)} holds the {role}. "
+            f"Name it with {role}=."
+        )
+    return found
+
+
+def _named(table: pd.DataFrame, role: str, given: Hashable) -> Hashable:
+    if not isinstance(given, Hashable):
+        raise AlmaError(f"{role}= takes the name of a column, not a {type(given).__name__}.")
+    if given in table.columns:
+        return given
+    alike = [name for name in table.columns if str(name).casefold() == str(given).casefold()]
+    if len(alike) == 1:
+        return alike[0]
+    raise AlmaError(
+        f"There is no column {given!r}. Set {role}= to one of {listed(table.columns, 20)}."
+    )
+
+
+def _plain(column: Hashable) -> str:
+    return re.sub(r"[\W_]", "", str(column).casefold())

@@ -1,0 +1,1 @@
+"""The `Fit` record: its profiles, its summary, its file and its ArviZ form."""

@@ -1,0 +1,72 @@
+"""The one place that knows of ArviZ's two generations."""
+
+import importlib.metadata
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from alma_models.data import NO_ANSWER
+from alma_models.errors import warn
+from alma_models.inference.memory import gigabytes
+from alma_models.results.labelled import coordinate, dataset, posterior_datasets
+from alma_models.results.pointwise import pointwise
+
+if TYPE_CHECKING:
+    from alma_models.results.record import Fit
+
+LOG_LIKELIHOOD_BYTES = 500_000_000
+
+
+def to_arviz(fit: "Fit", log_likelihood: bool | None, unit: str) -> Any:
+    """See `Fit.to_arviz`."""
+    data = fit.data
+    groups = posterior_datasets(fit._posterior, data, as_draws=True)
+    groups["observed_data"] = xr.Dataset({"label": ("observation", data.codes.label)})
+    groups["constant_data"] = xr.Dataset(
+        {"item": ("observation", data.codes.item), "coder": ("observation", data.codes.coder)}
+    )
+    if log_likelihood is None:
+        log_likelihood = _affordable(fit, unit)
+    if log_likelihood:
+        groups["log_likelihood"] = _log_likelihood(fit, unit)
+    tree = xr.DataTree.from_dict(groups)
+    if not importlib.metadata.version("arviz").startswith("0."):
+        return tree
+
+    import arviz
+
+    return arviz.from_datatree(tree)
+
+
+def _affordable(fit: "Fit", unit: str) -> bool:
+    observations = int(fit.data.codes.counts.sum()) if unit == "item" else len(fit.data)
+    size = 8 * observations * int(np.prod(fit._posterior.shape))
+    if fit.model is None:
+        warn("idata has no log likelihood, which needs the model: use open_fit(path, model=...).")
+    elif size > LOG_LIKELIHOOD_BYTES:
+        warn(
+            f"idata has no log likelihood, which would take {gigabytes(size)}. alma's loo and "
+            "waic do without it; for ArviZ's, use fit.to_arviz(log_likelihood=True)."
+        )
+    return fit.model is not None and size <= LOG_LIKELIHOOD_BYTES
+
+
+def _log_likelihood(fit: "Fit", unit: str) -> xr.Dataset:
+    data, codes = fit.data, fit.data.codes
+    chunks, column = pointwise(fit._subject(), fit._posterior.flat(), unit)
+    if unit == "item":
+        # ArviZ refuses an item of which nothing was observed.
+        times = codes.counts * ((data.labels_per_item() > 0) | (codes.known != NO_ANSWER))
+        dim, names = "item", coordinate(data.items)
+    else:
+        times = codes.counts[codes.item]
+        dim, names = "observation", np.arange(len(times))
+    rows = np.repeat(np.arange(len(times)), times)
+    names = names[rows]
+    if (times > 1).any():  # a pattern stands once for each of its items
+        copy = np.arange(len(rows)) - (times.cumsum() - times)[rows] + 1
+        names = np.array([f"{name}#{n}" for name, n in zip(names, copy, strict=True)], object)
+    values = np.concatenate(list(chunks), axis=1)[:, column[rows]].astype(float)
+    values = values.reshape(*fit._posterior.shape, -1)
+    return dataset({"label": values}, {"label": (dim,)}, {}).assign_coords({dim: names})

@@ -1,0 +1,53 @@
+"""A posterior as xarray datasets with named coordinates."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from alma_models.data import Annotations
+from alma_models.inference.posterior import Posterior
+
+
+def posterior_datasets(
+    posterior: Posterior, data: Annotations, as_draws: bool
+) -> dict[str, xr.Dataset]:
+    """The groups `posterior` (or `concentrations`, unless `as_draws`) and `sample_stats`."""
+    names = dimension_names(posterior, data)
+    if posterior.dirichlet_draws and not as_draws:
+        return {"concentrations": dataset(posterior.values, posterior.dims, names, ())}
+    groups = {"posterior": dataset(posterior.by_chain(), posterior.dims, names)}
+    if posterior.stats:
+        groups["sample_stats"] = dataset(posterior.stats, {}, {})
+    return groups
+
+
+def dimension_names(posterior: Posterior, data: Annotations) -> dict[str, Any]:
+    """The names along each dimension that has any."""
+    classes = dict.fromkeys(("true_class", "label"), data.classes)
+    return {"item": data.items, "coder": data.coders, **classes, **posterior.coords}
+
+
+def dataset(
+    values: Mapping[str, np.ndarray],
+    dims: Mapping[str, tuple[str, ...]],
+    names: Mapping[str, Any],
+    leading: tuple[str, ...] = ("chain", "draw"),
+) -> xr.Dataset:
+    """Dimensions without `names` are numbered."""
+    result = xr.Dataset({k: ((*leading, *dims.get(k, ())), v) for k, v in values.items()})
+    return result.assign_coords(
+        {
+            dim: coordinate(names[str(dim)]) if dim in names else np.arange(size)
+            for dim, size in result.sizes.items()
+        }
+    )
+
+
+def coordinate(names: Any) -> np.ndarray:
+    """Names as integers or as text, the only kinds that netCDF and ArviZ take."""
+    if isinstance(names, pd.Index) and pd.api.types.is_integer_dtype(names):
+        return names.to_numpy()
+    return np.array([str(name).replace("\0", "\\0") for name in names], dtype=object)

@@ -1,0 +1,122 @@
+"""Coder profiles, read from the likelihood of any model."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from alma_models.data import Annotations
+from alma_models.data.consensus import labels_given
+from alma_models.inference.evaluation import at_each_draw
+from alma_models.inference.layout import Block
+from alma_models.inference.posterior import Posterior
+from alma_models.inference.problem import Problem, Values
+from alma_models.inference.task import Task
+
+INTERVAL = 0.9
+SURE = 0.9  # the posterior probability that a flag needs
+SPAMMER_SKILL = 0.3
+ADVERSARIAL_SKILL = -0.1
+BIAS = 0.15
+LEAST_LABELS = 10
+LEAST_MISSED = 3  # items of other classes on which a coder kept to their one label
+FLAGS = ("spammer", "biased", "adversarial", "too few labels")
+
+_MOST_DRAWS, _LEAST_DRAWS, _BUDGET = 2000, 100, 5_000_000
+
+
+class Profiles(NamedTuple):
+    """The tables of the same names in a `Fit`."""
+
+    coders: pd.DataFrame
+    confusion: pd.DataFrame
+    prevalence: pd.DataFrame
+
+
+def profile(task: Task, posterior: Posterior, probabilities: np.ndarray) -> Profiles:
+    """Summarise the prevalence and the confusion matrices that the draws imply."""
+    data = task.subject.data
+    cells = max(len(data.coders) * len(data.classes) ** 2, task.subject.structure.size)
+    draws = posterior.flat(int(np.clip(_BUDGET // cells, _LEAST_DRAWS, _MOST_DRAWS)))
+    prevalence, confusion = at_each_draw(task, _implied, draws)
+    # Draws go last, where sorting and averaging them is quick.
+    prevalence = np.ascontiguousarray(prevalence.T)
+    confusion = np.ascontiguousarray(np.moveaxis(confusion, 0, -1))
+    individual = len(confusion) == len(data.coders) and not data.anonymous
+
+    by_class = np.einsum("jccs->jcs", confusion)
+    accuracy = np.einsum("cs,jcs->js", prevalence, by_class)
+    usage = np.einsum("cs,jcls->jls", prevalence, confusion)
+    excess = usage - prevalence
+    favourite = excess.mean(axis=-1).argmax(axis=1)
+    bias = excess[np.arange(len(excess)), favourite]
+    # 1 for a perfect coder, 0 for one who ignores the item; for two classes, Youden's index.
+    chance = np.einsum("ls,jls->js", prevalence, usage)
+    skill = (accuracy - chance) / (1 - (prevalence**2).sum(axis=0)).clip(1e-6)
+
+    coders = labels_given(data)
+    adversarial = individual & _sure(skill < ADVERSARIAL_SKILL)
+    raised = (
+        ~adversarial & (individual & _sure(skill < SPAMMER_SKILL) | _stuck(data, probabilities)),
+        ~adversarial & individual & _sure(bias > BIAS),
+        adversarial,
+        coders["labels"].to_numpy() < max(LEAST_LABELS, 2 * len(data.classes)),
+    )
+    flags = [
+        ", ".join(np.compress(row, FLAGS)) for row in np.column_stack(np.broadcast_arrays(*raised))
+    ]
+    columns = {**_summary(accuracy, "accuracy{}"), **_summary(bias, "bias{}")}
+    columns |= {"bias_towards": data.classes[favourite], "flags": flags}
+    for index, name in enumerate(data.classes):
+        for column, values in _summary(by_class[:, index], "accuracy{}").items():
+            columns[f"{column}[{name}]"] = values
+    everyone = np.arange(len(coders)) % len(confusion)  # one shared matrix serves them all
+    table = {k: v if k == "flags" else v[everyone] for k, v in columns.items()}
+    return Profiles(
+        pd.concat([coders, pd.DataFrame(table, index=data.coders)], axis=1),
+        confusion_table(data, confusion.mean(axis=-1, dtype=float)[everyone]),
+        pd.DataFrame(_summary(prevalence, "prevalence{}"), index=data.classes.rename("true_class")),
+    )
+
+
+def confusion_table(data: Annotations, matrices: np.ndarray) -> pd.DataFrame:
+    """Coders x classes x labels, as a row for each coder and true class."""
+    shape = (len(data.coders), len(data.classes))
+    rows = pd.MultiIndex(
+        [data.coders, data.classes], np.indices(shape).reshape(2, -1), names=["coder", "true_class"]
+    )
+    return pd.DataFrame(matrices.reshape(len(rows), -1), rows, data.classes.rename("label"))
+
+
+def _implied(problem: Problem, block: Block, values: Values) -> Any:
+    parts = problem.likelihood(values, block).prevalence_and_confusion()
+    return [part.astype("float32") for part in parts]
+
+
+def _sure(holds: np.ndarray) -> np.ndarray:
+    return holds.mean(axis=-1) >= SURE
+
+
+def _stuck(data: Annotations, probabilities: np.ndarray) -> np.ndarray:
+    """Coders who only ever gave one label, although their items differ.
+
+    Under a prior that trusts coders, the matrix alone takes many labels to show this.
+    """
+    constant = (data.usage() > 0).sum(axis=1) == 1
+    rows = np.flatnonzero(constant[data.codes.coder])
+    item, coder, label = (codes[rows] for codes in data.codes[:3])
+    wrong = probabilities[item].argmax(axis=1) != label
+    missed = np.bincount(coder, wrong * data.codes.counts[item], len(data.coders))
+    return missed >= LEAST_MISSED
+
+
+def _summary(draws: np.ndarray, name: str) -> dict[str, Any]:
+    """The mean and the central interval of each row. A single point has no interval."""
+    ordered = np.sort(draws, axis=-1)
+    tail = round((1 - INTERVAL) / 2 * (ordered.shape[-1] - 1))
+    defined = 1.0 if ordered.shape[-1] > 1 else np.nan
+    return {
+        name.format(""): draws.mean(axis=-1, dtype=float),
+        name.format("_low"): ordered[:, tail].astype(float) * defined,
+        name.format("_high"): ordered[:, -1 - tail].astype(float) * defined,
+    }

@@ -1,0 +1,158 @@
+"""A fit as a netCDF file. `docs/saved-fits.md` describes the format."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from alma_models import models
+from alma_models.data import Annotations, Codes
+from alma_models.errors import AlmaError
+from alma_models.files import StrPath, replacing
+from alma_models.inference.posterior import Posterior
+from alma_models.inference.runner import Run
+from alma_models.results.encoding import decode, encode
+from alma_models.results.labelled import posterior_datasets
+from alma_models.results.profiles import confusion_table
+from alma_models.results.record import Fit
+from alma_models.version import __version__
+
+FORMAT_VERSION = 1
+_TABLES = ("labels", "coders", "prevalence")
+
+
+def save_fit(fit: Fit, path: StrPath) -> None:
+    """See `Fit.save`."""
+    data, posterior = fit.data, fit._posterior
+    registered = models.REGISTRY.get(fit.model_name)
+    arrays = {f"codes.{name}": array for name, array in data.codes._asdict().items()}
+    arrays |= {f"parameters.{name}": array for name, array in data.parameters.items()}
+    arrays |= {name: getattr(fit, name).to_numpy() for name in ("probabilities", "confusion")}
+    metadata = {
+        "data": {k: v for k, v in vars(data).items() if k not in ("codes", "parameters")},
+        "model": {
+            "name": fit.model_name,
+            "built_in": bool(
+                registered and fit.model and fit.model.function is registered.function
+            ),
+            "settings": fit._settings,
+        },
+        "run": asdict(fit.run),
+        "posterior": {k: v for k, v in vars(posterior).items() if k not in ("values", "stats")},
+        "tables": {name: _store_table(getattr(fit, name), name, arrays) for name in _TABLES},
+    }
+    arrays["metadata"] = np.frombuffer(json.dumps(encode(metadata)).encode(), np.uint8)
+    own = {k: ([f"{k}.{axis}" for axis in range(np.ndim(v))], v) for k, v in arrays.items()}
+    groups = {"alma": xr.Dataset(own), **posterior_datasets(posterior, data, as_draws=False)}
+    tree = xr.DataTree.from_dict(groups)
+    tree.attrs = {"alma_format": FORMAT_VERSION, "alma_version": __version__}
+    checked = {
+        f"/{k}": {v: {"fletcher32": True} for v in g if g[v].ndim} for k, g in groups.items()
+    }
+    with replacing(path) as temporary:
+        tree.to_netcdf(temporary, engine="h5netcdf", encoding=checked)
+
+
+def open_fit(path: StrPath, model: models.ModelLike | None = None) -> Fit:
+    """Open a fit that `Fit.save` wrote. No code in the file is run.
+
+    Parameters
+    ----------
+    path : path
+    model : Model or function, optional
+        For a fit of your own model, its code. Only `loo`, `waic`, `predict`, `simulate` and the
+        log likelihood in `idata` need it.
+    """
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise AlmaError(f"There is no file {path}. Check the path.")
+    try:
+        with xr.open_datatree(path, engine="h5netcdf", phony_dims="access") as tree:
+            _require_known_format(path, tree.attrs)
+            return _restore(tree.load(), model)
+    except AlmaError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
+        raise AlmaError(
+            f"{path} is damaged, or is not a saved fit ({error}). Copy it again, or refit."
+        ) from error
+
+
+def _require_known_format(path: Path, attributes: dict[Any, Any]) -> None:
+    if "alma_format" not in attributes:
+        raise AlmaError(f"{path} is not a saved fit. Only files from Fit.save can be opened.")
+    if attributes["alma_format"] > FORMAT_VERSION:
+        raise AlmaError(
+            f"{path} has format {attributes['alma_format']}, and this version reads up to "
+            f"{FORMAT_VERSION}. Upgrade alma-models to {attributes.get('alma_version')} or later."
+        )
+
+
+def _restore(tree: xr.DataTree, code: models.ModelLike | None) -> Fit:
+    def group(name: str) -> dict[str, np.ndarray]:
+        variables = tree[name].data_vars.items() if name in tree.children else ()
+        return {str(key): variable.to_numpy() for key, variable in variables}
+
+    def under(prefix: str) -> dict[str, np.ndarray]:
+        return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+
+    arrays = group("alma")
+    metadata = decode(json.loads(arrays["metadata"].tobytes()))
+    codes = Codes(**under("codes."))
+    data = Annotations(**metadata["data"], codes=codes, parameters=under("parameters."))
+    indexes = {"labels": data.items, "coders": data.coders}
+    indexes["prevalence"] = data.classes.rename("true_class")
+    tables = {
+        name: _restore_table(metadata["tables"][name], under(f"{name}."), indexes[name])
+        for name in _TABLES
+    }
+    values = group("concentrations") or group("posterior")
+    return Fit(
+        **tables,
+        probabilities=pd.DataFrame(arrays["probabilities"], data.items, data.classes),
+        confusion=confusion_table(data, arrays["confusion"]),
+        data=data,
+        model=_restore_model(code, **metadata["model"]),
+        model_name=metadata["model"]["name"],
+        run=Run(**metadata["run"]),
+        _posterior=Posterior(values, stats=group("sample_stats"), **metadata["posterior"]),
+        _settings=metadata["model"]["settings"],
+    )
+
+
+def _restore_model(
+    code: models.ModelLike | None, name: str, built_in: bool, settings: dict[str, Any]
+) -> models.Model | None:
+    if code is None:
+        return models.REGISTRY[name](**settings) if built_in and name in models.REGISTRY else None
+    model = models.resolve(code)
+    if model.name != name:
+        raise AlmaError(f"The saved fit is of {name}, not {model.name}. Pass that model, or none.")
+    return model(**settings)
+
+
+def _store_table(table: pd.DataFrame, name: str, arrays: dict[str, Any]) -> list[list[Any]]:
+    """Put the columns into `arrays`. Those of names go in as codes, with the names returned."""
+    columns = []
+    for position, (heading, column) in enumerate(table.items()):
+        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+        values, names = (column.to_numpy(), None) if plain else pd.factorize(column)
+        arrays[f"{name}.{position}"] = values
+        columns.append([heading, names])
+    return columns
+
+
+def _restore_table(
+    columns: list[list[Any]], arrays: dict[str, np.ndarray], index: pd.Index
+) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            heading: arrays[str(position)] if names is None else names[arrays[str(position)]]
+            for position, (heading, names) in enumerate(columns)
+        },
+        index=index,
+    )

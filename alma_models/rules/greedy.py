@@ -1,0 +1,69 @@
+"""The greedy consensus rule (Endriss & Fernández 2013)."""
+
+import heapq
+
+import numpy as np
+import pandas as pd
+
+from alma_models.data import NO_ANSWER, Annotations, Consensus
+from alma_models.data.consensus import ROUNDING, answer_tables, labels_given
+from alma_models.errors import require_whole
+from alma_models.rules.voting import require_coders
+
+
+def greedy_consensus(data: Annotations, *, tolerance: int = 15) -> Consensus:
+    """Decide the clearest item first, and stop listening to coders who often disagree.
+
+    The clearest item has the widest margin between its two leading classes, among the coders
+    still in; known answers come before all others, and equal margins go by the items' order.
+    A tie counts against nobody. An item whose coders are all out is decided by all of them.
+
+    `labels` gains `order`, each item's turn from 1. `coders` gains `disagreements`, `eliminated`
+    and `eliminated_at`, the turn at which the coder passed `tolerance` disagreements.
+    """
+    require_whole("tolerance", tolerance, 0)
+    require_coders(data)
+    item, coder, label, _, known, counts = data.codes
+    first = np.concatenate([[0], data.labels_per_item().cumsum()])
+    by_coder = np.split(np.argsort(coder, kind="stable"), np.bincount(coder).cumsum()[:-1])
+    everyone = data.votes()
+    votes = everyone.copy()  # of the coders still in; an item's row is frozen once it is decided
+    order = np.zeros(len(data.items), int)
+    disagreements = np.zeros(len(data.coders), int)
+    eliminated_at = np.zeros(len(data.coders), int)
+
+    def entry(index: int) -> tuple[float, int]:
+        *_, second, best = 0, *sorted(votes[index].tolist())
+        return -np.inf if known[index] != NO_ANSWER else second - best, index
+
+    queue = sorted(map(entry, range(len(data.items))))
+    turn = 0
+    while queue:
+        popped = heapq.heappop(queue)
+        index = popped[1]
+        if order[index] or popped != entry(index):
+            continue  # superseded when a coder was eliminated
+        order[index] = turn = turn + 1
+        if not votes[index].any():
+            votes[index] = everyone[index]
+        rows = slice(first[index], first[index + 1])
+        if known[index] != NO_ANSWER:
+            wrong = label[rows] != known[index]
+        else:
+            wrong = votes[index, label[rows]] < votes[index].max()
+        np.add.at(disagreements, coder[rows][wrong], counts[index])
+        for dissenter in set(coder[rows][wrong].tolist()):
+            if disagreements[dissenter] > tolerance and not eliminated_at[dissenter]:
+                eliminated_at[dissenter] = turn
+                pending = by_coder[dissenter][order[item[by_coder[dissenter]]] == 0]
+                np.subtract.at(votes, (item[pending], label[pending]), 1)
+                for changed in np.unique(item[pending]).tolist():
+                    heapq.heappush(queue, entry(changed))
+
+    labels, probabilities = answer_tables(data, votes, ROUNDING)
+    coders = labels_given(data).assign(
+        disagreements=disagreements,
+        eliminated=eliminated_at > 0,
+        eliminated_at=pd.arrays.IntegerArray(eliminated_at, mask=eliminated_at == 0),
+    )
+    return Consensus(labels.assign(order=order), probabilities, coders, "greedy_consensus")
