@@ -11,15 +11,15 @@ from tqdm import tqdm
 
 from alma_models.inference.compiling import compiled
 from alma_models.inference.evaluation import CALL_WORK
-from alma_models.inference.posterior import Arrays
 from alma_models.inference.problem import Problem
 from alma_models.inference.task import Task
 from alma_models.inference.threads import checkpoint, in_threads
 
 PINNED_STEPS = 30
+GENERATOR = "philox4x32"  # on a CPU it compiles and runs several times as fast as the default
 _BUFFER_VALUES = 4_000_000
 
-Record = tuple[Arrays, Arrays]  # the sites' values, and the sampler's statistics
+Record = tuple[dict[str, Any], dict[str, Any]]  # the sites' values, and the sampler's statistics
 
 
 class Sampler(Protocol):
@@ -114,7 +114,9 @@ def _over_chains(function: Callable[..., Any], *args: Any) -> Any:
 
 @compiled("sampler")
 def _start(sampler: Sampler, problem: Problem, seeds: jax.Array) -> Any:
-    state = _over_chains(lambda seed: sampler.start(problem, jax.random.key(seed)), seeds)
+    state = _over_chains(
+        lambda seed: sampler.start(problem, jax.random.key(seed, impl=GENERATOR)), seeds
+    )
     return jax.tree.map(_strongly_typed, state)
 
 

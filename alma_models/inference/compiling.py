@@ -14,6 +14,9 @@ from jax.experimental.compilation_cache import compilation_cache
 from alma_models.files import cache_folder
 
 _TRACING = threading.RLock()
+# These passes turn a small loop into one unfused kernel, which makes a sampler three times slower.
+# XLA ignores the name of a pass that it does not have.
+_XLA_OPTIONS = {"xla_disable_hlo_passes": "small-while-loop-hoisting,small-region-hoisting"}
 
 
 @contextmanager
@@ -36,7 +39,7 @@ def compiled(*static: str) -> Callable[[Callable[..., Any]], Any]:
             with tracing():
                 return function(*args, **kwargs)
 
-        return jax.jit(guarded, static_argnames=static)
+        return jax.jit(guarded, static_argnames=static, compiler_options=_XLA_OPTIONS)
 
     return decorate
 

@@ -20,17 +20,16 @@ from alma_models.likelihoods.summing import drawing
 
 
 def counts(
-    problem: Problem, log_values: Values, key: jax.Array | None = None
+    problem: Problem, values: Values, key: jax.Array | None = None
 ) -> tuple[jax.Array, dict[str, jax.Array]]:
     """The log likelihood and each site's counts: drawn if there is a `key`, expected if not."""
 
-    def term(problem: Problem, block: Block, number: jax.Array, logs: Values, key: Any) -> Any:
+    def term(problem: Problem, block: Block, number: jax.Array, values: Values, key: Any) -> Any:
         with nullcontext() if key is None else drawing(jax.random.fold_in(key, number)):
-            return jax.value_and_grad(
-                lambda logs: problem.block_log_likelihood(jax.tree.map(jnp.exp, logs), block)
-            )(logs)
+            return jax.value_and_grad(problem.block_log_likelihood)(values, block)
 
-    return problem.total(term, dict(log_values), key)
+    log_likelihood, gradient = problem.total(term, dict(values), key)
+    return log_likelihood, {name: value * gradient[name] for name, value in values.items()}
 
 
 def prior_counts(problem: Problem, sites: tuple[Site, ...]) -> dict[str, jax.Array]:
@@ -79,6 +78,6 @@ def _probe(problem: Problem, point: Values, other: Values) -> tuple[Any, Any]:
     extra = any(site.get("is_observed") and name != LABEL for name, site in sites)
     scaled = any(site.get("scale") is not None for _, site in sites)
     same = jax.tree.map(jnp.array_equal, *(_concentrations(problem, p) for p in (point, other)))
-    _, drawn = counts(problem, jax.tree.map(jnp.log, point), jax.random.key(0))
+    _, drawn = counts(problem, point, jax.random.key(0))
     whole = [jnp.abs(n - jnp.round(n).clip(0)).max() < 1e-6 for n in drawn.values()]
     return jnp.array([*same.values(), not extra, not scaled]).all(), jnp.array(whole).all()

@@ -5,7 +5,7 @@ These are the same statistics, for many parameters at once; a test holds them to
 """
 
 import functools
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import scipy.fft
@@ -51,30 +51,38 @@ def _statistics(values: np.ndarray) -> Mixing:
     split = np.empty((parameters, chains, 2, half), values.dtype)
     split[:, :, 0], split[:, :, 1] = values[..., :half], values[..., -half:]
     pooled = split.reshape(parameters, -1)
-    bulk, median = _normal_scores(pooled)
-    folded, _ = _normal_scores(np.abs(pooled - median))
-    bulk, folded = (scores.reshape(parameters, 2 * chains, half) for scores in (bulk, folded))
+    order, ascending = _sort(pooled, None)
+    middle = pooled.shape[1] // 2
+    distance = np.abs(ascending - ascending[:, middle - 1 : middle + 1].mean(axis=1, keepdims=True))
+    # Distances from the median form two sorted runs, which a stable sort only has to merge.
+    by_distance, distance = _sort(distance, "stable")
+    bulk = _normal_scores(order, ascending).reshape(parameters, 2 * chains, half)
+    folded = _normal_scores(order.take(by_distance), distance).reshape(bulk.shape)
     with np.errstate(invalid="ignore", divide="ignore"):
-        varies = np.where(np.ptp(pooled, axis=1) > 0, 1, np.nan)
+        varies = np.where(ascending[:, 0] < ascending[:, -1], 1, np.nan)
         return Mixing(varies * np.fmax(_rhat(bulk), _rhat(folded)), varies * _ess(bulk))
 
 
-def _normal_scores(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each value's rank in its row as a normal quantile, and the rows' medians."""
-    size = rows.shape[1]
-    order = rows.argsort(axis=1)
-    order += size * np.arange(len(rows))[:, None]
-    ascending = rows.ravel()[order]
-    scores = np.tile(_quantiles(size)[::2], (len(rows), 1))
+def _sort(rows: np.ndarray, kind: Literal["stable"] | None) -> tuple[np.ndarray, np.ndarray]:
+    """The flat positions that sort each row, and the sorted rows."""
+    order = rows.argsort(axis=1, kind=kind)
+    order += rows.shape[1] * np.arange(len(rows))[:, None]
+    return order, rows.take(order)
+
+
+def _normal_scores(order: np.ndarray, ascending: np.ndarray) -> np.ndarray:
+    """Each value's rank in its row as a normal quantile, back in the values' own order."""
+    rows, size = order.shape
+    scores = np.tile(_quantiles(size)[::2], (rows, 1))
     # Equal values share the mean of their ranks.
-    tied = np.zeros((len(rows), size + 1), bool)
+    tied = np.zeros((rows, size + 1), bool)
     tied[:, 1:-1] = ascending[:, 1:] == ascending[:, :-1]
     edge = np.flatnonzero(tied[:, 1:] != tied[:, :-1]) % size
     first, last = edge[::2], edge[1::2]
     scores[tied[:, 1:] | tied[:, :-1]] = np.repeat(_quantiles(size)[first + last], last - first + 1)
-    result = np.empty(rows.size, np.float32)
-    result[order] = scores
-    return result, ascending[:, size // 2 - 1 : size // 2 + 1].mean(axis=1, keepdims=True)
+    result = np.empty(order.size, np.float32)
+    result[order.ravel()] = scores.ravel()
+    return result
 
 
 @functools.cache

@@ -1,44 +1,43 @@
-"""Drawing many Dirichlet rows at once.
+"""Updating many Dirichlet rows at once, without a rejection loop.
 
-JAX's gamma sampler runs a rejection loop for each number in turn on the CPU, and would take most
-of a Gibbs sweep. This is the same method (Marsaglia & Tsang 2000), run on the whole array.
+JAX's gamma sampler loops for each number in turn, and would take most of a Gibbs sweep. Here every
+entry gets one attempt by the method of Marsaglia & Tsang (2000), which succeeds at least 95% of the
+time. An entry whose attempt fails keeps its value, and the others share out what they held between
+them. That leaves the Dirichlet exactly invariant: which attempts fail does not depend on the row,
+and the shares within any subset of a Dirichlet are Dirichlet, whatever the rest may be.
 """
+
+from functools import partial
 
 import jax
 import jax.numpy as jnp
-from jax.flatten_util import ravel_pytree
+from jax.scipy.special import ndtri
 
-_Round = tuple[jax.Array, jax.Array, jax.Array]
-
-
-def log_dirichlet(key: jax.Array, concentrations: dict[str, jax.Array]) -> dict[str, jax.Array]:
-    """The logarithm of one draw for every row of every site."""
-    shapes, unravel = ravel_pytree(concentrations)
-    return jax.tree.map(jax.nn.log_softmax, unravel(log_gamma(key, shapes)))
+from alma_models.likelihoods.noise import computed_once, uniform
+from alma_models.likelihoods.summing import IMPOSSIBLE
 
 
-def log_gamma(key: jax.Array, shapes: jax.Array) -> jax.Array:
-    """The logarithm of a Gamma(shape, 1) draw for each entry of a vector."""
+def redraw(key: jax.Array, concentrations: jax.Array, rows: jax.Array) -> jax.Array:
+    """One step from `rows` of a Markov chain on Dirichlet(`concentrations`)."""
+    logs = computed_once(partial(_attempt_log_gamma, concentrations.ravel()), key)
+    logs = logs.reshape(rows.shape)
+    drawn = logs > IMPOSSIBLE
+    gammas = jnp.exp(logs - logs.max(axis=-1, keepdims=True))
+    held = jnp.where(drawn, rows, 0).sum(axis=-1, keepdims=True)
+    updated = jnp.where(drawn, gammas * (held / gammas.sum(axis=-1, keepdims=True)), rows)
+    return updated / updated.sum(axis=-1, keepdims=True)
+
+
+def _attempt_log_gamma(shapes: jax.Array, key: jax.Array) -> jax.Array:
+    """The log of a Gamma(shape, 1) draw for each entry, or IMPOSSIBLE where the attempt failed."""
+    first, second = jnp.split(uniform(key, 2 * shapes.size, shapes.dtype), 2)
+    normal, log_uniform = ndtri(first), jnp.log(second)
     small = shapes < 1
     centre = shapes + small - 1 / 3
-    scale = jax.lax.rsqrt(9 * centre)
-    tiny = jnp.finfo(shapes.dtype).eps / 4
-
-    def attempt(carry: _Round) -> _Round:
-        round_, result, pending = carry
-        uniform = jax.random.uniform(
-            jax.random.fold_in(key, round_), (2, len(shapes)), shapes.dtype
-        )
-        normal = 2**0.5 * jax.lax.erf_inv(2 * uniform[0] - 1 + 2 * tiny)
-        step = scale * normal
-        log_cube = 3 * jnp.log1p(step)  # NaN below -1, which fails the test as it should
-        log_odds = normal**2 / 2 + centre * (log_cube - step * (3 + step * (3 + step)))
-        # Given acceptance this is the log of a fresh uniform, which scales a small shape down.
-        spare = jnp.log(uniform[1] + tiny) - log_odds
-        accepted = pending & (spare < 0)
-        result = jnp.where(accepted, log_cube + small * spare / shapes, result)
-        return round_ + 1, result, pending & ~accepted
-
-    start = (jnp.uint32(0), jnp.zeros_like(shapes), jnp.isfinite(scale))
-    _, result, _ = jax.lax.while_loop(lambda carry: carry[2].any(), attempt, start)
-    return jnp.log(centre) + result
+    root = jnp.maximum(1 + normal / (3 * jnp.sqrt(centre)), 0)
+    log_cube = 3 * jnp.log(root)
+    log_odds = normal**2 / 2 + centre * (log_cube - (root - 1) * (root * (root + 1) + 1))
+    # Given acceptance this is the log of a fresh uniform, which scales a small shape down.
+    spare = log_uniform - log_odds
+    logs = jnp.log(centre) + log_cube + small * spare / shapes
+    return jnp.where(spare < 0, logs, IMPOSSIBLE)

@@ -33,19 +33,24 @@ def mean_by_item(task: Task, function: PerBlock, draws: Any) -> np.ndarray:
     """The mean over (draw, ...) draws of something that `function` gives for each item."""
     total: Any = 0.0
     with task.running():
-        for chunk, used in _chunks(task, draws):
-            total += np.asarray(_sum_over_draws(function, task.problem, chunk, used), dtype=float)
+        for rows, used in _chunks(task, draws):
+            checkpoint()
+            part = _sum_over_draws(function, task.problem, _rows(draws, rows), used)
+            total += np.asarray(part, dtype=float)
     return task.layout.to_items(total) / len(jax.tree.leaves(draws)[0])
 
 
 def at_each_draw(task: Task, function: PerBlock, draws: Any, block: int = 0) -> Any:
     """What `function` gives for one block, stacked over (draw, ...) draws."""
-    parts = []
-    with task.running():
-        problem = task.problem if len(task.devices) == 1 else _local(task)
-        for chunk, used in _chunks(task, draws):
-            part = jax.device_get(_map_over_draws(function, problem, block, chunk))
-            parts.append(jax.tree.map(lambda array, used=used: array[:used], part))
+    problem = task.problem if len(task.devices) == 1 else _local(task)
+
+    def evaluate(chunk: tuple[np.ndarray, int]) -> Any:
+        checkpoint()
+        with task.running():
+            part = _map_over_draws(function, problem, block, _rows(draws, chunk[0]))
+        return jax.tree.map(lambda array: np.asarray(array)[: chunk[1]], part)
+
+    parts = in_threads(evaluate, _chunks(task, draws))
     return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
 
 
@@ -65,14 +70,17 @@ def _local(task: Task) -> Problem:
     return Problem(blocks, task.subject.priors, task.problem.program)
 
 
-def _chunks(task: Task, draws: Any) -> Iterator[tuple[Any, int]]:
-    """Chunks of one shape, so that one program serves; and how much of each is not padding."""
+def _chunks(task: Task, draws: Any) -> Iterator[tuple[np.ndarray, int]]:
+    """Draws' positions in chunks of one size, so that one program serves, and how many of each
+    chunk are not padding."""
     total = len(jax.tree.leaves(draws)[0])
     size = int(np.clip(CALL_WORK // task.work, 1, min(total, 500)))
     for start in range(0, total, size):
-        checkpoint()
-        rows = np.arange(start, start + size).clip(max=total - 1)
-        yield jax.tree.map(lambda array, rows=rows: array[rows], draws), min(size, total - start)
+        yield np.arange(start, start + size).clip(max=total - 1), min(size, total - start)
+
+
+def _rows(draws: Any, rows: np.ndarray) -> Any:
+    return jax.tree.map(lambda array: array[rows], draws)
 
 
 @compiled("function")

@@ -8,23 +8,25 @@ import jax.numpy as jnp
 
 from alma_models.inference.chains import Record
 from alma_models.inference.conjugacy import counts, prior_counts
-from alma_models.inference.dirichlet import log_dirichlet
+from alma_models.inference.dirichlet import redraw
 from alma_models.inference.posterior import Outcome
 from alma_models.inference.problem import Problem
 from alma_models.inference.sampling import Request, sample
 from alma_models.inference.structure import Site
 from alma_models.inference.task import Task
 
-WARMUP = 200
-LOG_FLOOR = -35.0  # the product of two such entries is still a normal float32
+WARMUP = 100
+THIN = 2  # neighbouring sweeps are alike, and checking a draw costs as much as making it
+FLOOR = 1e-15  # the product of two such entries is still a normal float32
 
-State = tuple[jax.Array, dict[str, jax.Array]]  # a key, and the logs of the sites
+State = tuple[jax.Array, dict[str, jax.Array]]  # a key, and the sites
 
 
 def run(task: Task, request: Request, *, thin: int | None = None) -> Outcome:
     """Exact draws, for conjugate models."""
     warmup = WARMUP if request.warmup is None else request.warmup
-    return sample(task, _Gibbs(task.subject.structure.latent), request, "gibbs", warmup, thin)
+    sampler = _Gibbs(task.subject.structure.latent)
+    return sample(task, sampler, request, "gibbs", warmup, thin, THIN)
 
 
 @dataclass(frozen=True)
@@ -34,19 +36,20 @@ class _Gibbs:
 
     def start(self, problem: Problem, key: jax.Array) -> State:
         prior = prior_counts(problem, self.sites)
-        return key, jax.tree.map(lambda rows: jnp.log(rows / rows.sum(-1, keepdims=True)), prior)
+        return key, jax.tree.map(lambda rows: rows / rows.sum(-1, keepdims=True), prior)
 
     def resume(self, problem: Problem, state: State) -> tuple[State, Callable[[State], State]]:
         prior = prior_counts(problem, self.sites)
 
         def sweep(state: State) -> State:
-            key, counts_key, sites_key = jax.random.split(state[0], 3)
+            key, counts_key, *keys = jax.random.split(state[0], 2 + len(prior))
             _, drawn = counts(problem, state[1], counts_key)
-            posterior = {name: prior[name] + jnp.round(drawn[name]) for name in prior}
-            logs = log_dirichlet(sites_key, posterior)
-            return key, jax.tree.map(lambda log: log.clip(LOG_FLOOR), logs)
+            return key, {
+                name: redraw(own, prior[name] + jnp.round(drawn[name]), state[1][name]).clip(FLOOR)
+                for name, own in zip(prior, keys, strict=True)
+            }
 
         return state, sweep
 
     def record(self, problem: Problem, state: State) -> Record:
-        return jax.tree.map(jnp.exp, state[1]), {}
+        return state[1], {}

@@ -4,6 +4,7 @@ Blocks serve three ends: they bound working memory, they are the minibatches of 
 are dealt out to devices as shards.
 """
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from alma_models.inference.patterns import find_patterns, rows_of
 from alma_models.likelihoods import Design
 
 BLOCK_CELLS = 2_000_000  # labels x classes: a block's gathered emissions then stay near the cache
+MOST_LANES = 10  # each lane is compiled separately
 
 
 class Block(NamedTuple):
@@ -57,12 +59,24 @@ class Layout:
         return per_slot
 
 
+class _Table(NamedTuple):
+    """The distinct items' labels, sorted by item, and each original item's place among them."""
+
+    item: np.ndarray
+    coder: np.ndarray
+    label: np.ndarray
+    mask: np.ndarray
+    known: np.ndarray
+    pattern: np.ndarray
+
+
 def lay_out(
     data: Annotations,
     *,
     exchangeable: bool,
     shards: int = 1,
     merge_below: float = 0.95,
+    most_lanes: int = MOST_LANES,
     block_cells: int = BLOCK_CELLS,
     batch_size: int | None = None,
     kept: Kept | None = None,
@@ -72,67 +86,98 @@ def lay_out(
     Parameters
     ----------
     exchangeable : bool
-        If not, the items stay as they are, in one block.
+        If not, the items and their labels stay as they are, in one block.
     merge_below : float
         Identical items, and identical repeats, are merged if at most this share of them remains.
+    most_lanes : int
+        With 1, the labels stay sorted by item.
     batch_size : int, optional
         Shuffle the items, and put about this many in a step's blocks.
     """
-    item, coder, label, _, known, counts = data.codes
-    sizes = data.labels_per_item()
-    pattern = chosen = np.arange(len(sizes))
-    mask = np.broadcast_to(np.float32(1), item.shape)
-    if kept and kept.labels is not None:
-        mask, merge_below = kept.labels.astype(np.float32), 0
-    if exchangeable and merge_below:
-        patterns, first = find_patterns(data)
-        if len(first) <= merge_below * len(sizes):
-            pattern, chosen = patterns, first
+    items_kept, labels_kept = kept or Kept()
+    if not exchangeable or labels_kept is not None:
+        merge_below = 0
+    table = _distinct(data, labels_kept, merge_below, shuffled=bool(batch_size))
+    weight = np.bincount(table.pattern, data.codes.counts if items_kept is None else items_kept)
     if batch_size:
-        order = np.random.default_rng(0).permutation(len(chosen))
-        pattern, chosen = np.argsort(order)[pattern], chosen[order]
-    if batch_size or len(chosen) < len(sizes):
-        rows = rows_of(chosen, sizes)
-        item = np.repeat(np.arange(len(chosen), dtype=np.int32), sizes[chosen])
-        coder, label, mask, known = coder[rows], label[rows], mask[rows], known[chosen]
-    weight = np.bincount(pattern, counts if kept is None or kept.items is None else kept.items)
-
-    fresh = np.ones(len(item), bool)
-    fresh[1:] = (item[1:] != item[:-1]) | (coder[1:] != coder[:-1]) | (label[1:] != label[:-1])
-    if exchangeable and fresh.mean() <= merge_below:
-        mask = np.diff(np.flatnonzero(fresh), append=len(item)).astype(np.float32)
-        item, coder, label = item[fresh], coder[fresh], label[fresh]
-
-    if batch_size:
-        per_shard = math.ceil(len(known) / batch_size)
+        per_shard = math.ceil(len(weight) / batch_size)
     else:
-        cells = len(item) * len(data.classes)
+        cells = len(table.item) * len(data.classes)
         per_shard = math.ceil(cells / block_cells / shards) if exchangeable else 1
-    # Blocks get equal numbers of labels, since labels are what costs.
-    cuts = np.linspace(0, len(item), shards * per_shard + 1).astype(int)[1:-1]
-    item_edges = np.concatenate([[0], item[cuts], [len(known)]]).astype(np.int32)
-    label_edges = np.searchsorted(item, item_edges)
-    items, labels = int(np.diff(item_edges).max()), int(np.diff(label_edges).max())
 
-    def cut(values: np.ndarray, edges: np.ndarray, padding: float) -> np.ndarray:
-        result = np.full((len(edges) - 1, np.diff(edges).max()), padding, values.dtype)
-        for row, start, stop in zip(result, edges, edges[1:], strict=False):
-            row[: stop - start] = values[start:stop]
-        return result.reshape(shards, per_shard, -1)
+    # An item's labels are dealt into columns, each with one place in every lane.
+    label_edges = np.searchsorted(table.item, np.arange(len(weight) + 1, dtype=np.int32))
+    sizes = np.diff(label_edges)
+    lanes = _cheapest_lanes(sizes, most_lanes if exchangeable else 1)
+    column_edges = np.concatenate([[0], (-(-sizes // lanes)).cumsum()])
+    # Blocks get equal numbers of columns, since those are what costs.
+    cuts = np.linspace(0, column_edges[-1], shards * per_shard + 1)[1:-1]
+    edges = np.concatenate([[0], np.searchsorted(column_edges, cuts), [len(weight)]])
+    items, columns = int(np.diff(edges).max()), int(np.diff(column_edges[edges]).max())
 
-    within = cut(item, label_edges, len(known) + items)
-    within -= item_edges[:-1].reshape(shards, per_shard, 1)
+    item, coder, label = np.zeros((3, len(edges) - 1, lanes, columns), np.int32)
+    mask = np.zeros(item.shape, np.float32)
+    slot = np.empty(len(weight), np.int64)
+    for block, (start, stop) in enumerate(itertools.pairwise(edges)):
+        rows = slice(label_edges[start], label_edges[stop])
+        owner = table.item[rows]
+        column, lane = np.divmod(np.arange(rows.start, rows.stop) - label_edges[owner], lanes)
+        column += column_edges[owner] - column_edges[start]
+        item[block, :, column[lane == 0]] = owner[lane == 0, None] - start
+        for target, source in ((coder, table.coder), (label, table.label), (mask, table.mask)):
+            target[block].reshape(-1)[lane * columns + column] = source[rows]
+        slot[start:stop] = block * items + np.arange(stop - start)
+
+    def by_slot(values: np.ndarray, padding: int) -> np.ndarray:
+        result = np.full((shards, per_shard, items), padding, values.dtype)
+        result.reshape(-1)[slot] = values
+        return result
+
     design = Design(
-        item=np.minimum(within, items - 1, out=within),
-        coder=cut(coder, label_edges, 0),
-        mask=cut(mask, label_edges, 0),
-        weight=cut(weight, item_edges, 0),
-        known=cut(known, item_edges, NO_ANSWER),
+        item=item.reshape(shards, per_shard, -1),
+        coder=coder.reshape(shards, per_shard, -1),
+        mask=mask.reshape(shards, per_shard, -1),
+        weight=by_slot(weight, 0),
+        known=by_slot(table.known, NO_ANSWER),
         items=items,
         coders=len(data.coders),
         classes=len(data.classes),
-        labels=labels,
-        grouped=bool(len(chosen) < len(sizes) or (counts > 1).any()),
+        labels=lanes * columns,
+        grouped=bool(len(weight) < len(data.items) or (data.codes.counts > 1).any()),
+        lanes=lanes,
     )
-    occupied = cut(np.ones(len(known), bool), item_edges, False)
-    return Layout(Block(design, cut(label, label_edges, 0)), np.flatnonzero(occupied)[pattern])
+    return Layout(Block(design, label.reshape(shards, per_shard, -1)), slot[table.pattern])
+
+
+def _distinct(
+    data: Annotations, labels_kept: np.ndarray | None, merge_below: float, shuffled: bool
+) -> _Table:
+    item, coder, label, _, known, _ = data.codes
+    mask = np.broadcast_to(np.float32(1), item.shape) if labels_kept is None else labels_kept
+    sizes = data.labels_per_item()
+    pattern = chosen = np.arange(len(sizes))
+    if merge_below:
+        patterns, first = find_patterns(data)
+        if len(first) <= merge_below * len(sizes):
+            pattern, chosen = patterns, first
+    if shuffled:
+        order = np.random.default_rng(0).permutation(len(chosen))
+        pattern, chosen = np.argsort(order)[pattern], chosen[order]
+    if shuffled or len(chosen) < len(sizes):
+        rows = rows_of(chosen, sizes)
+        item = np.repeat(np.arange(len(chosen), dtype=np.int32), sizes[chosen])
+        coder, label, mask, known = coder[rows], label[rows], mask[rows], known[chosen]
+
+    fresh = np.ones(len(item), bool)
+    fresh[1:] = (item[1:] != item[:-1]) | (coder[1:] != coder[:-1]) | (label[1:] != label[:-1])
+    if fresh.mean() <= merge_below:
+        mask = np.diff(np.flatnonzero(fresh), append=len(item))
+        item, coder, label = item[fresh], coder[fresh], label[fresh]
+    return _Table(item, coder, label, mask, known, pattern)
+
+
+def _cheapest_lanes(sizes: np.ndarray, most: int) -> int:
+    """A column costs one unit for each of its places, padded or not, and one more to scatter."""
+    frequency = np.bincount(sizes)
+    size = np.arange(len(frequency))
+    return min(range(1, most + 1), key=lambda lanes: frequency @ -(-size // lanes) * (lanes + 1))

@@ -77,6 +77,8 @@ def choose(task: Task, request: Request) -> tuple[str, str]:
     """The method for `auto`, and why: exact while that is affordable, approximate beyond."""
     subject = task.subject
     exact, approximate = ("gibbs", "vb") if "gibbs" in offered(subject) else ("nuts", "svi")
+    if subject.structure.inner_choices:
+        exact = "nuts"  # with a hidden choice behind every label, gibbs mixes slowly
     if task.work > METHODS[exact].affordable * len(task.devices):
         return approximate, f"exact sampling by {exact} would be slow on data of this size"
     if _bytes(exact, subject, request) > available_bytes():

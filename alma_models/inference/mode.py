@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
-from numpyro.infer.util import log_density
 from scipy.optimize import minimize
 
 from alma_models.errors import AlmaError, require_whole
@@ -65,15 +64,7 @@ def run(task: Task, request: Request, *, max_steps: int = 5000) -> Outcome:
 
 @compiled("space")
 def _objective(space: FreeSpace, problem: Problem, position: jax.Array, jacobian: bool) -> Any:
-    def at_values(position: jax.Array) -> jax.Array:
-        return -log_density(problem.model, (), {}, space.constrain(problem, position))[0]
-
-    return jax.lax.cond(
-        jacobian,
-        jax.value_and_grad(lambda position: space.potential(problem, position)),
-        jax.value_and_grad(at_values),
-        position,
-    )
+    return jax.value_and_grad(space.potential, 1)(problem, position, jacobian)
 
 
 @compiled("space")

@@ -19,7 +19,7 @@ from alma_models.inference.task import Task
 from alma_models.inference.unconstrained import FreeSpace
 from alma_models.text import counted
 
-WARMUP = 500
+WARMUP = 400
 LEAST_BFMI = 0.3
 
 

@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from alma_models.inference.threads import in_threads
+
 Arrays = dict[str, np.ndarray]
 
 DRAWS = 1000
 DRAW_BUDGET = 25_000_000  # values; an approximation that is larger gets fewer draws by default
+_AT_ONCE = 25
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,8 @@ class Posterior:
         total = self.shape[0] * self.shape[1]
         wanted = min(most or total, total)
         if self.dirichlet_draws:
-            rng = np.random.default_rng(self.seed)
-            return {name: _dirichlet(rng, rows, wanted) for name, rows in self.values.items()}
+            sites = enumerate(self.values.items())
+            return {name: _dirichlet((self.seed, n), rows, wanted) for n, (name, rows) in sites}
         chosen = slice(None) if wanted == total else np.linspace(0, total - 1, wanted).astype(int)
         return {name: v.reshape(total, *v.shape[2:])[chosen] for name, v in self.values.items()}
 
@@ -71,15 +74,19 @@ def default_draws(size: int) -> int:
     return int(np.clip(DRAW_BUDGET // size, 100, DRAWS))
 
 
-def _dirichlet(rng: np.random.Generator, concentrations: np.ndarray, draws: int) -> np.ndarray:
+def _dirichlet(seed: tuple[int, int], concentrations: np.ndarray, draws: int) -> np.ndarray:
     shapes = concentrations.astype(np.float32)
     small = shapes < 0.5  # their gammas underflow, so they are drawn one higher and scaled in logs
-    gammas = rng.standard_gamma(shapes + small, (draws, *shapes.shape), dtype=np.float32)
-    if small.any():
-        logs = (
-            np.log(gammas.clip(1e-30))
-            - small * rng.standard_exponential(gammas.shape, "f4") / shapes
-        )
-        gammas = np.exp(logs - logs.max(axis=-1, keepdims=True))
-    gammas /= np.einsum("...k->...", gammas)[..., None]
-    return gammas
+    result = np.empty((draws, *shapes.shape), np.float32)
+
+    def fill(start: int) -> None:
+        rng, gammas = np.random.default_rng((*seed, start)), result[start : start + _AT_ONCE]
+        rng.standard_gamma(shapes + small, dtype=np.float32, out=gammas)
+        if small.any():
+            scaling = small * rng.standard_exponential(gammas.shape, np.float32) / shapes
+            logs = np.log(gammas.clip(1e-30)) - scaling
+            np.exp(logs - logs.max(axis=-1, keepdims=True), out=gammas)
+        gammas /= np.einsum("...k->...", gammas)[..., None]
+
+    in_threads(fill, range(0, draws, _AT_ONCE))
+    return result

@@ -34,7 +34,13 @@ class Request(NamedTuple):
 
 
 def sample(
-    task: Task, sampler: Sampler, request: Request, name: str, warmup: int, thin: int | None
+    task: Task,
+    sampler: Sampler,
+    request: Request,
+    name: str,
+    warmup: int,
+    thin: int | None,
+    usual_thin: int = 1,
 ) -> Outcome:
     """Run the chains. Unless the user fixed `draws` or `thin`, chains that have not mixed are run
     for as long again, keeping every other draw, for as long as that is affordable."""
@@ -42,7 +48,7 @@ def sample(
         require_whole("thin", thin, 1)
     chains, draws = request.chains or CHAINS, request.draws or DRAWS
     may_extend = thin is None and request.draws is None
-    thin = thin or 1
+    thin = thin or usual_thin
     work = chains * draws * sampler.gradients_per_step * (task.work + STEP_OVERHEAD)
     weight = task.subject.data.codes.counts
 

@@ -16,6 +16,7 @@ from alma_models.errors import AlmaError
 from alma_models.inference.compiling import tracing
 from alma_models.inference.problem import LABEL, Program, is_latent
 from alma_models.likelihoods import Design, LatentClass
+from alma_models.likelihoods.summing import drawing
 from alma_models.models import Model
 
 
@@ -37,6 +38,7 @@ class Structure:
     derived: tuple[Site, ...]
     states: int
     exchangeable: bool
+    inner_choices: bool  # whether the model sums out anything beside each item's class and state
 
     @property
     def size(self) -> int:
@@ -72,12 +74,14 @@ def _read(
     found = []
 
     def inspect(design: Design, labels: jax.Array, priors: Any) -> None:
-        sites = _trace(program, design, labels, priors)
+        with drawing(jax.random.key(0)) as sums:
+            sites = _trace(program, design, labels, priors)
         _require_contract(name, sites)
         latent = tuple(_site(site) for site in sites.values() if is_latent(site))
         derived = tuple(_site(site) for site in sites.values() if site["type"] == "deterministic")
         alike = _ignores_items(program, design, priors) if exchangeable is None else exchangeable
-        found.append(Structure(latent, derived, sites[LABEL]["fn"].log_emissions.shape[2], alike))
+        states = sites[LABEL]["fn"].log_emissions.shape[2]
+        found.append(Structure(latent, derived, states, alike, next(sums) > 0))
 
     with tracing():
         jax.eval_shape(inspect, *jax.tree.unflatten(tree, shapes))

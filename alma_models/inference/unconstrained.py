@@ -6,7 +6,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from numpyro.infer.util import constrain_fn, potential_energy
+import numpy as np
+from numpyro import handlers
+from numpyro.distributions import biject_to, constraints
+from numpyro.infer.util import log_density
 
 from alma_models.inference.problem import Problem
 from alma_models.inference.structure import Site
@@ -22,18 +25,46 @@ class FreeSpace:
     def size(self) -> int:
         return sum(math.prod(site.free_shape) for site in self.sites)
 
-    def potential(self, problem: Problem, position: jax.Array) -> jax.Array:
-        """Minus the log posterior density of the vector."""
-        return potential_energy(problem.model, (), {}, self._split(position))
+    def potential(self, problem: Problem, position: jax.Array, jacobian: Any = True) -> jax.Array:
+        """Minus the log posterior density: of the vector, or without `jacobian` of the sites."""
+        values, log_stretch = self._transform(problem, position)
+        return -log_density(problem.model, (), {}, values)[0] - jacobian * log_stretch
 
-    def constrain(self, problem: Problem, position: jax.Array) -> dict[str, Any]:
+    def constrain(self, problem: Problem, position: jax.Array) -> dict[str, jax.Array]:
         """The sites' values."""
-        arguments = (*problem.first_block, problem.priors)
-        return constrain_fn(problem.program, arguments, {}, self._split(position))
+        return self._transform(problem, position)[0]
 
-    def _split(self, position: jax.Array) -> dict[str, jax.Array]:
+    def _transform(self, problem: Problem, position: jax.Array) -> tuple[dict[str, jax.Array], Any]:
         parts = jax.lax.split(position, [math.prod(site.free_shape) for site in self.sites])
-        return {
-            site.name: jnp.reshape(part, site.free_shape)
-            for site, part in zip(self.sites, parts, strict=True)
+        free = {
+            s.name: part.reshape(s.free_shape) for s, part in zip(self.sites, parts, strict=True)
         }
+        values, log_stretch = {}, []
+
+        # The model is run, because one site's support may depend on another's value.
+        def constrained(site: dict[str, Any]) -> jax.Array | None:
+            if site["type"] != "sample" or site["name"] not in free:
+                return None
+            values[site["name"]], term = _onto(site["fn"].support, free[site["name"]])
+            log_stretch.append(term.sum())
+            return values[site["name"]]
+
+        with handlers.block(), handlers.substitute(substitute_fn=constrained):
+            problem.program(*problem.first_block, problem.priors)
+        return values, sum(log_stretch)
+
+
+def _onto(support: constraints.Constraint, free: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The constrained value, and terms that add up to the log determinant of the Jacobian."""
+    if support is not constraints.simplex:
+        transform = biject_to(support)
+        value = transform(free)
+        return value, jnp.asarray(transform.log_abs_det_jacobian(free, value))
+    # Stick-breaking, in logs: it is exact near the edges, and quicker than NumPyro's.
+    breaks = free.shape[-1]
+    logit = free - np.log(np.arange(breaks, 0, -1))
+    larger = jnp.where(logit > 0, logit, 0)
+    log_rest = -larger - jnp.log(1 + jnp.exp(logit - 2 * larger))
+    own, so_far = np.eye(breaks, breaks + 1), np.triu(np.ones((breaks, breaks + 1)))
+    logs = jnp.dot(logit, own, precision="highest") + jnp.dot(log_rest, so_far, precision="highest")
+    return jnp.exp(logs), logs

@@ -110,7 +110,9 @@ def _typical(concentrations: Values) -> Values:
 def _step(problem: Problem, prior: Values, current: Values) -> tuple[Values, Any]:
     """The next concentrations, and the ELBO of the present ones."""
     logs = {name: _expected_log(rows) for name, rows in current.items()}
-    log_likelihood, expected = counts(problem, {k: v.clip(LOG_FLOOR) for k, v in logs.items()})
+    log_likelihood, expected = counts(
+        problem, {k: jnp.exp(v.clip(LOG_FLOOR)) for k, v in logs.items()}
+    )
     divergence = sum(
         _log_beta(prior[k]) - _log_beta(current[k]) + ((current[k] - prior[k]) * logs[k]).sum()
         for k in prior

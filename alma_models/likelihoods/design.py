@@ -23,7 +23,7 @@ class Design:
     Attributes
     ----------
     item, coder : array, an entry per label
-        Positions, sorted by item.
+        Positions.
     mask : array, an entry per label
         How many times the label counts: 0 for padding, and more than 1 for merged repeats.
     weight : array, an entry per item
@@ -34,6 +34,8 @@ class Design:
         The sizes.
     grouped : bool
         Whether any weight can exceed 1.
+    lanes : int
+        The labels are this many runs of equal length, in which the same place holds the same item.
     """
 
     item: Vector
@@ -46,6 +48,7 @@ class Design:
     classes: int = field(metadata=_STATIC)
     labels: int = field(metadata=_STATIC)
     grouped: bool = field(metadata=_STATIC)
+    lanes: int = field(default=1, metadata=_STATIC)
 
     @classmethod
     def of(cls, data: Annotations) -> "Design":

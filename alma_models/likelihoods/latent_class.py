@@ -8,6 +8,7 @@ from numpyro.distributions import Distribution, constraints
 from alma_models.data import NO_ANSWER
 from alma_models.errors import AlmaError
 from alma_models.likelihoods.design import Design
+from alma_models.likelihoods.gathering import sum_by_item, take
 from alma_models.likelihoods.summing import IMPOSSIBLE, floored_log, sum_out
 
 
@@ -86,7 +87,7 @@ class LatentClass(Distribution):
 
     def log_prob_by_label(self, value: Int[Array, " labels"]) -> Float[Array, " labels"]:
         """The log probability of each label given its item's other labels."""
-        own = self._log_emitted(value)
+        own = take(self._table(), self._rows(value)).reshape(-1, *self.log_emissions.shape[1:3])
         counted = (self.design.mask > 0)[:, None, None]
         others = self._log_terms(value)[self.design.item] - counted * own
         return jax.nn.logsumexp(jax.nn.log_softmax(others, axis=(1, 2)) + own, axis=(1, 2))
@@ -133,15 +134,10 @@ class LatentClass(Distribution):
         return prevalence, confusion
 
     def _log_terms(self, value: jax.Array) -> Float[Array, "item class state"]:
-        design = self.design
-        evidence = jax.ops.segment_sum(
-            design.mask[:, None, None] * self._log_emitted(value),
-            design.item,
-            design.items,
-            indices_are_sorted=True,
-            mode="promise_in_bounds",
+        prior = self._log_prior()
+        return prior + sum_by_item(self.design, self._table(), self._rows(value)).reshape(
+            prior.shape
         )
-        return self._log_prior() + evidence
 
     def _log_prior(self) -> Float[Array, "item class state"]:
         known = self.design.known[:, None, None]
@@ -149,12 +145,13 @@ class LatentClass(Distribution):
         prior = jnp.where(possible, self.log_weights, IMPOSSIBLE)
         return jnp.broadcast_to(prior, (self.design.items, *self.log_emissions.shape[1:3]))
 
-    def _log_emitted(self, value: jax.Array) -> Float[Array, "labels class state"]:
-        # One contiguous row per (context, label) makes this a single gather.
-        rows = jnp.moveaxis(self.log_emissions, -1, 1).reshape(-1, *self.log_emissions.shape[1:3])
-        return rows.at[self._context() * self.design.classes + value].get(
-            mode="promise_in_bounds", wrap_negative_indices=False
-        )
+    def _rows(self, value: jax.Array) -> Int[Array, " labels"]:
+        return self._context() * self.design.classes + value
+
+    def _table(self) -> Float[Array, "context*label class*state"]:
+        """One contiguous row for each of `_rows`."""
+        contexts, classes, states, labels = self.log_emissions.shape
+        return jnp.moveaxis(self.log_emissions, -1, 1).reshape(contexts * labels, classes * states)
 
     def _context(self) -> jax.Array:
         if self.context is not None:

@@ -15,6 +15,8 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
+from alma_models.likelihoods.noise import uniform
+
 IMPOSSIBLE = -1e30  # minus infinity would make gradients NaN
 
 _keys: ContextVar[Iterator[jax.Array] | None] = ContextVar("keys", default=None)
@@ -38,11 +40,12 @@ def sum_out(log_terms: jax.Array, *, once: bool = False) -> jax.Array:
 
 
 @contextmanager
-def drawing(key: jax.Array) -> Iterator[None]:
-    """Make the gradient of every `sum_out` in the block a draw."""
-    token = _keys.set(jax.random.fold_in(key, index) for index in itertools.count())
+def drawing(key: jax.Array) -> Iterator[Iterator[int]]:
+    """Make the gradient of every `sum_out` in the block a draw. Yields the counter of them."""
+    counter = itertools.count()
+    token = _keys.set(jax.random.fold_in(key, index) for index in counter)
     try:
-        yield
+        yield counter
     finally:
         _keys.reset(token)
 
@@ -77,10 +80,21 @@ _sum_and_draw.defvjp(_forward, _backward)
 def _one_of(key: jax.Array, odds: jax.Array) -> jax.Array:
     """One alternative as a one-hot row, for one random number; Gumbel's way takes one for each."""
     upper = jnp.cumsum(odds, axis=-1)
-    point = jax.random.uniform(key, (*odds.shape[:-1], 1), odds.dtype) * upper[..., -1:]
-    chosen = (upper[..., :-1] <= point).sum(axis=-1)
+    point = uniform(key, upper[..., 0].size, odds.dtype).reshape(upper[..., -1:].shape)
+    chosen = (upper[..., :-1] <= point * upper[..., -1:]).sum(axis=-1)
     return jax.nn.one_hot(chosen, odds.shape[-1], dtype=odds.dtype)
 
 
 def _multinomial(key: jax.Array, counts: jax.Array, odds: jax.Array) -> jax.Array:
-    return jax.random.multinomial(key, counts, odds, dtype=odds.dtype)
+    """Binomials in turn. JAX's own draws one for the last alternative too, at twice the cost."""
+
+    def deal(left: jax.Array, entry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        taken = jax.random.binomial(entry[0], left, entry[1], dtype=odds.dtype)
+        return left - taken, taken
+
+    odds = jnp.moveaxis(odds, -1, 0)
+    chances = (odds / jax.lax.cumsum(odds, reverse=True).clip(jnp.finfo(odds.dtype).tiny))[:-1]
+    left, taken = jax.lax.scan(
+        deal, counts, (jax.random.split(key, len(chances)), chances.clip(0, 1))
+    )
+    return jnp.moveaxis(jnp.concatenate([taken, left[None]]), 0, -1)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -106,7 +106,7 @@ def _table(source: Source, notices: list[str]) -> tuple[pd.DataFrame, str]:
             )
         levels = [name for name in source.index.names if name and name not in source.columns]
         return source.reset_index(levels) if levels else source, ""
-    given = list(source) if isinstance(source, list | tuple) else [source]
+    given: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
     if not given or not all(isinstance(path, str | os.PathLike) for path in given):
         raise AlmaError(
             f"Cannot read this {type(source).__name__}. Give a path, several, or a DataFrame."

@@ -33,6 +33,7 @@ def pointwise(subject: Subject, draws: Arrays, unit: str, kept: Kept | None = No
     task = subject.task(
         merge_below=0.95 if unit == "item" else 0,
         block_cells=labels_at_once * len(data.classes),
+        most_lanes=1,
         kept=kept,
     )
     if unit == "item":

@@ -22,7 +22,7 @@ LEAST_LABELS = 10
 LEAST_MISSED = 3  # items of other classes on which a coder kept to their one label
 FLAGS = ("spammer", "biased", "adversarial", "too few labels")
 
-_MOST_DRAWS, _LEAST_DRAWS, _BUDGET = 2000, 100, 5_000_000
+_MOST_DRAWS, _LEAST_DRAWS, _BUDGET = 1000, 100, 2_500_000
 
 
 class Profiles(NamedTuple):
