@@ -13,13 +13,15 @@ import jax
 import jax.numpy as jnp
 from jax.scipy.special import ndtri
 
-from alma_models.likelihoods.noise import computed_once, uniform
+from alma_models.likelihoods.fusion import computed_once, uniform
 from alma_models.likelihoods.summing import IMPOSSIBLE
 
 
 def redraw(key: jax.Array, concentrations: jax.Array, rows: jax.Array) -> jax.Array:
     """One step from `rows` of a Markov chain on Dirichlet(`concentrations`)."""
-    logs = computed_once(partial(_attempt_log_gamma, concentrations.ravel()), key)
+    logs = computed_once(
+        partial(_attempt_log_gamma, concentrations.ravel(), key), jax.random.key_data(key)
+    )
     logs = logs.reshape(rows.shape)
     drawn = logs > IMPOSSIBLE
     gammas = jnp.exp(logs - logs.max(axis=-1, keepdims=True))

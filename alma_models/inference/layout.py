@@ -114,6 +114,9 @@ def lay_out(
     cuts = np.linspace(0, column_edges[-1], shards * per_shard + 1)[1:-1]
     edges = np.concatenate([[0], np.searchsorted(column_edges, cuts), [len(weight)]])
     items, columns = int(np.diff(edges).max()), int(np.diff(column_edges[edges]).max())
+    if len(table.item) < len(data.codes.item):
+        # What merging leaves depends on the labels. Round sizes let similar data share a program.
+        items, columns = _rounded_up(items), _rounded_up(columns)
 
     item, coder, label = np.zeros((3, len(edges) - 1, lanes, columns), np.int32)
     mask = np.zeros(item.shape, np.float32)
@@ -174,6 +177,11 @@ def _distinct(
         mask = np.diff(np.flatnonzero(fresh), append=len(item))
         item, coder, label = item[fresh], coder[fresh], label[fresh]
     return _Table(item, coder, label, mask, known, pattern)
+
+
+def _rounded_up(size: int) -> int:
+    step = max(8, 2 ** (size.bit_length() - 5))
+    return -(-size // step) * step
 
 
 def _cheapest_lanes(sizes: np.ndarray, most: int) -> int:

@@ -13,7 +13,7 @@ from alma_models.data import NO_ANSWER, Annotations
 from alma_models.errors import AlmaError
 from alma_models.inference.compiling import use_disk_cache
 from alma_models.inference.devices import DeviceChoice, Devices, find_devices, mesh_of, place
-from alma_models.inference.layout import Layout, lay_out
+from alma_models.inference.layout import BLOCK_CELLS, Layout, lay_out
 from alma_models.inference.problem import Problem, Program
 from alma_models.inference.structure import Structure, read_structure
 from alma_models.models import Model
@@ -59,6 +59,10 @@ class Subject:
                 f"{self.model.name} tells items apart, so they cannot be cut into shards or "
                 "minibatches. Fit it whole, or declare @model(exchangeable=True) if that is so."
             )
+        # Every block works the model's tables out again, so large tables call for large blocks.
+        arrangement.setdefault(
+            "block_cells", max(BLOCK_CELLS, PARAMETER_WORK * self.structure.size)
+        )
         layout = lay_out(self.data, exchangeable=exchangeable, shards=len(devices), **arrangement)
         precise = precise or jax.config.values["jax_enable_x64"] or len(self.data) > FLOAT32_LABELS
         return Task(self, layout, devices, precise)
@@ -75,9 +79,17 @@ class Task:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Set the precision for this thread alone, leaving the user's settings as they are."""
-        with jax.enable_x64(self.precise):
-            yield
+        """Set the precision for this thread alone, and explain a shard that fails to answer."""
+        try:
+            with jax.enable_x64(self.precise):
+                yield
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
+            if not any(sign in str(error) for sign in ("Gloo", "NCCL")):
+                raise
+            raise ConnectionError(
+                "The fit lost touch with another of its processes, which has probably died. "
+                "Look at that one's output, and start them all again."
+            ) from error
 
     @cached_property
     def problem(self) -> Problem:

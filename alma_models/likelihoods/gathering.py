@@ -7,6 +7,7 @@ import jax
 from jaxtyping import Array, Float, Int
 
 from alma_models.likelihoods.design import Design
+from alma_models.likelihoods.fusion import computed_once
 
 
 def take(table: jax.Array, rows: jax.Array) -> jax.Array:
@@ -28,7 +29,8 @@ def sum_by_item(
 @jax.custom_jvp
 def _add_lanes(table: jax.Array, rows: jax.Array, mask: jax.Array) -> jax.Array:
     """Written lane by lane, XLA makes this one loop that stores nothing in between."""
-    first, *others = (m[:, None] * take(table, r) for r, m in zip(rows, mask, strict=True))
+    stored = computed_once(lambda: table, rows)
+    first, *others = (m[:, None] * take(stored, r) for r, m in zip(rows, mask, strict=True))
     return sum(others, first)
 
 

@@ -15,7 +15,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from alma_models.likelihoods.noise import uniform
+from alma_models.likelihoods.fusion import uniform
 
 IMPOSSIBLE = -1e30  # minus infinity would make gradients NaN
 
@@ -34,9 +34,7 @@ def sum_out(log_terms: jax.Array, *, once: bool = False) -> jax.Array:
     `once` promises that no result is counted more than once, which makes drawing cheaper.
     """
     keys = _keys.get()
-    if keys is None:
-        return jax.nn.logsumexp(log_terms, axis=-1)
-    return _sum_and_draw(once, log_terms, next(keys))
+    return _log_sum_exp(log_terms) if keys is None else _sum_and_draw(once, log_terms, next(keys))
 
 
 @contextmanager
@@ -50,15 +48,21 @@ def drawing(key: jax.Array) -> Iterator[Iterator[int]]:
         _keys.reset(token)
 
 
+def _log_sum_exp(log_terms: jax.Array) -> jax.Array:
+    """Quicker than JAX's, which provides for signs and infinities."""
+    peak = jax.lax.stop_gradient(log_terms.max(axis=-1).clip(IMPOSSIBLE))
+    return peak + jnp.log(jnp.exp(log_terms - peak[..., None]).sum(axis=-1))
+
+
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _sum_and_draw(once: bool, log_terms: jax.Array, key: jax.Array) -> jax.Array:
-    return jax.nn.logsumexp(log_terms, axis=-1)
+    return _log_sum_exp(log_terms)
 
 
 def _forward(
     once: bool, log_terms: jax.Array, key: jax.Array
 ) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
-    return jax.nn.logsumexp(log_terms, axis=-1), (log_terms, key)
+    return _log_sum_exp(log_terms), (log_terms, key)
 
 
 def _backward(

@@ -31,20 +31,25 @@ def find_column(table: pd.DataFrame, role: str, given: Hashable | None) -> Hasha
     """The column that the user named, or else the one with a usual name, or None."""
     if given is not None:
         return _named(table, role, given)
+    found = usual_columns(table, role)
+    if role in found:
+        return role
+    if len(found) > 1:
+        raise AlmaError(
+            f"The {role} could be any of the columns {listed(found)}. Choose one with {role}=."
+        )
+    return found[0] if found else None
+
+
+def usual_columns(table: pd.DataFrame, role: str) -> list[Hashable]:
+    """The columns whose names suggest the role, from the first tier that has any."""
     # `annotation_id` identifies a row; only of items and coders does an id name the thing itself.
     suffixes = ("", "s", "id", "ids", "name") if role in ("item", "coder") else ("",)
     for tier in USUAL_NAMES.get(role, ()):
         names = {stem + suffix for stem in tier.split() for suffix in suffixes}
-        found = [column for column in table.columns if _plain(column) in names]
-        if role in found:
-            return role
-        if len(found) > 1:
-            raise AlmaError(
-                f"The {role} could be any of the columns {listed(found)}. Choose one with {role}=."
-            )
-        if found:
-            return found[0]
-    return None
+        if found := [column for column in table.columns if _plain(column) in names]:
+            return found
+    return []
 
 
 def require_column(table: pd.DataFrame, role: str, given: Hashable | None) -> Hashable:

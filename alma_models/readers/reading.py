@@ -13,6 +13,7 @@ from alma_models.data import Annotations
 from alma_models.data.building import Answers, build
 from alma_models.errors import AlmaError, require_choice, warn
 from alma_models.files import StrPath
+from alma_models.readers.columns import usual_columns
 from alma_models.readers.delimited import read_delimited
 from alma_models.readers.layouts import LAYOUTS
 from alma_models.text import listed
@@ -74,6 +75,8 @@ def read(
     roles = {"item": item, "coder": coder, "label": label, "count": count}
     roles |= {role: None if role in by_item else column for role, column in answers.items()}
     columns = LAYOUTS[format](table, roles)
+    if columns.counts is None and (unused := usual_columns(table, "count")):
+        notices.append(f"Each row was counted once. If {listed(unused)} counts them, set count=.")
     if classes is None and columns.coder is None:
         classes = list(columns.label.cat.categories)
     data = build(

@@ -1,0 +1,60 @@
+"""Effective draws a second against Stan, and the whole command from a cold start."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+import alma_models as alma
+from benchmarks.measuring import REPEATS, Row, afresh, least_ess, timed
+from benchmarks.stan import stan_sampling
+
+
+def samplers() -> Iterator[Row]:
+    for name, method in (("rte", "nuts"), ("rte", "gibbs"), ("caries", "nuts")):
+        stan_seconds, stan_rate = stan_sampling(name)
+        cold, warm, rate = afresh(sample, alma.load(name), method)
+        yield Row(
+            f"Dawid-Skene on {name}, `{method}`",
+            f"{rate:,.0f} effective draws/s; {warm:.2f} s warm, {cold:.1f} s cold",
+            f"Stan: {stan_rate:,.0f}/s; {stan_seconds:.1f} s",
+            f"{rate / stan_rate:.1f} times",
+        )
+
+
+def command() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        table = Path(folder, "rte.csv")
+        alma.load("rte").to_frame().to_csv(table, index=False)
+        line = [sys.executable, "-m", "alma_models.cli", "fit", table, "--out", Path(folder, "run")]
+
+        def run(cache: int) -> float:
+            environment = os.environ | {"ALMA_CACHE_DIR": str(Path(folder, f"cache{cache}"))}
+            return timed(subprocess.run, line, env=environment, check=True, capture_output=True)[0]
+
+        cold, cached = (np.median([run(cache) for cache in range(3)]) for _ in range(2))
+    stan_seconds, _ = stan_sampling("rte")
+    yield Row(
+        "`alma fit` on rte, whole process",
+        f"{cold:.1f} s with an empty cache, {cached:.1f} s with a full one",
+        f"Stan's sampling: {stan_seconds:.1f} s",
+        f"{stan_seconds / cold:.1f} times",
+    )
+
+
+def sample(data: alma.Annotations, method: str, device: str = "cpu") -> tuple[float, float, float]:
+    """The first fit's seconds; then the later ones' median seconds and effective draws a second."""
+    figures = []
+    for seed in range(1 + REPEATS):
+        seconds, fit = timed(
+            alma.fit, data, method=method, chains=4, draws=1000, seed=seed, device=device
+        )
+        posterior = fit.to_arviz(log_likelihood=False).posterior
+        draws = [posterior[site].to_numpy() for site in posterior.data_vars]
+        figures.append((seconds, least_ess(draws) / seconds))
+    warm, rate = np.median(figures[1:], axis=0)
+    return figures[0][0], float(warm), float(rate)

@@ -1,0 +1,39 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import alma_models as alma
+
+
+def pytest_configure(config):
+    """Keep compiled programs out of the user's own cache."""
+    cache = getattr(config, "cache", None)
+    os.environ["ALMA_CACHE_DIR"] = str(cache.mkdir("alma")) if cache else tempfile.mkdtemp()
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    if not os.environ.get("ALMA_DATA_DIR"):
+        pytest.skip("ALMA_DATA_DIR is not set, so the real data are not at hand")
+    return Path(os.environ["ALMA_DATA_DIR"])
+
+
+@pytest.fixture(scope="session")
+def rte(data_dir):
+    return alma.load("rte")
+
+
+@pytest.fixture(scope="session")
+def crowd():
+    """Simulated: 120 items, 6 fair coders, 3 classes."""
+    priors = {"accuracy": 0.8, "strength": 30, "prevalence": 10}
+    return alma.simulate(
+        items=120, coders=6, labels_per_item=3, classes=["x", "y", "z"], priors=priors, seed=1
+    )
+
+
+@pytest.fixture(scope="session")
+def crowd_fit(crowd):
+    return alma.fit(crowd, method="gibbs")

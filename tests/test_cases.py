@@ -1,0 +1,195 @@
+"""Small inputs that are easy to get wrong. `a:u=x` means that coder u gave item a the label x."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import alma_models as alma
+from alma_models.models import REGISTRY
+from alma_models.rules import RULES
+from tests.helpers import RAGGED, draws, read, table
+
+every_model = pytest.mark.parametrize("name", REGISTRY)
+by_coder = pytest.mark.parametrize("name", ["dawid_skene", "mace"])
+
+
+def fit(data, name, **options):
+    """By Gibbs, which compiles soonest."""
+    return alma.fit(data, name, **{"method": "gibbs", **options})
+
+
+@every_model
+@pytest.mark.parametrize("method", ["gibbs", "vb"])
+def test_1_coders_who_share_no_item(name, method):
+    result = fit(read("a:u=x a:v=x b:w=y b:z=y"), name, method=method)
+    assert result.labels["label"].tolist() == ["x", "y"]
+    assert (result.labels["confidence"] > 0.7).all()
+
+
+@every_model
+def test_2_one_label_against_two_is_not_certain(name):
+    result = fit(read("a:u=x a:v=x b:u=y b:v=y c:u=x c:v=x c:w=y"), name)
+    assert 0.6 < result.probabilities.loc["c", "x"] < 0.93
+
+
+@pytest.mark.parametrize("blank", ["", "  ", None, np.nan, pd.NA])
+def test_3_a_row_without_a_label_is_dropped_and_counted(blank):
+    extra = pd.DataFrame(
+        {"item": ["a"], "coder": ["silent"], "label": pd.Series([blank], dtype=object)}
+    )
+    with pytest.warns(alma.AlmaWarning) as caught:
+        data = alma.read(pd.concat([table(RAGGED), extra]))
+    assert "Dropped 1 row with no label." in [str(warning.message) for warning in caught]
+    assert data.dropped == {"no label": 1}
+    pd.testing.assert_frame_equal(alma.fit(data).coders, alma.fit(read(RAGGED)).coders)
+
+
+@pytest.mark.arviz
+@every_model
+def test_4_an_item_without_labels_stays_at_the_prevalence(name):
+    import arviz as az
+
+    result = fit(read(RAGGED + " g:u="), name)
+    np.testing.assert_allclose(
+        result.probabilities.loc["g"], draws(result, "prevalence").mean(axis=0), atol=1e-4
+    )
+    score = alma.loo(result)
+    assert score.pointwise.loc["g", "count"] == 0
+    assert score.elpd == pytest.approx(score.pointwise["elpd"].drop("g").sum())
+    assert np.isfinite(az.loo(result.idata).se)
+
+
+def test_5_repeats_are_kept_and_reported_or_reduced():
+    with pytest.warns(alma.AlmaWarning, match="Kept 2 repeats"):
+        assert read("c:u=x c:u=x c:u=x c:v=y").votes().tolist() == [[3, 1]]
+    for repeats, votes in (("first", [1, 1]), ("last", [0, 2]), ("distinct", [1, 2])):
+        data = read("c:u=x c:u=x c:u=y c:v=y", repeats=repeats)
+        assert data.votes().tolist() == [votes]
+        assert data.dropped == {"a repeated label": 4 - sum(votes)}
+
+
+@pytest.mark.parametrize("name", [*RULES, *REGISTRY])
+def test_6_a_tie_is_flagged_and_row_order_is_nothing(name):
+    run = alma.aggregate if name in RULES else fit
+    one, other = (run(read(rows), name) for rows in ("a:u=x a:v=y", "a:v=y a:u=x"))
+    assert one.labels.loc["a", "tie"]
+    pd.testing.assert_frame_equal(one.labels, other.labels)
+    pd.testing.assert_frame_equal(one.coders, other.coders)
+
+
+@pytest.mark.parametrize(
+    ("spellings", "name"),
+    [([1, "1", 1.0], 1), (["1", "1.0"], "1"), (["Yes", "yes ", "Yes"], "Yes")],
+)
+def test_7_spellings_of_one_class(spellings, name):
+    frame = pd.DataFrame(
+        {"item": 0, "coder": range(len(spellings)), "label": pd.Series(spellings, dtype=object)}
+    )
+    for rows in (frame, frame[::-1]):
+        with pytest.warns(alma.AlmaWarning, match="as one class"):
+            assert list(alma.read(rows).classes) == [name]
+
+
+@pytest.mark.parametrize("role", ["gold", "known"])
+def test_8_an_answer_that_no_coder_used(role):
+    with pytest.raises(alma.AlmaError, match=f"{role} answers include 'q'.*classes="):
+        read("a:u=x b:u=y", **{role: {"a": "q"}})
+    assert getattr(read("a:u=x b:u=y", classes=list("xyq"), **{role: {"a": "q"}}), role)["a"] == "q"
+
+
+@every_model
+def test_9_an_unused_class_and_a_coder_with_one_answer(name):
+    rows = [f"{n}:u=x {n}:v={truth} {n}:w={truth}" for n, truth in enumerate("xy" * 6)]
+    result = fit(read(" ".join(rows), classes=list("xyz")), name)
+    assert list(result.probabilities) == list("xyz")
+    assert np.isfinite(result.coders.select_dtypes("number")).all(axis=None)
+    assert result.coders["flags"].str.contains("spammer").tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("name", "method"), [*((name, "gibbs") for name in REGISTRY), ("dawid_skene", "nuts")]
+)
+def test_10_no_chain_flips(name, method):
+    data = read(
+        " ".join(f"{n}:{coder}={truth}" for n, truth in enumerate("xy" * 10) for coder in "uvw")
+    )
+    for seed in range(5):
+        result = fit(data, name, method=method, seed=seed)
+        assert alma.diagnose(result).reliable
+        assert result.run.checks["restarts"] == 0
+        assert "".join(result.labels["label"]) == "xy" * 10
+        assert result.labels["confidence"].min() > 0.98
+
+
+@pytest.mark.arviz
+@pytest.mark.parametrize("method", ["gibbs", "nuts"])
+def test_12_counted_patterns_equal_the_expanded_table(method):
+    wide = pd.DataFrame(
+        [list("xxx"), list("xxy"), list("yxx"), list("yyy"), ["y", "y", None]], columns=list("uvw")
+    )
+    counts = [40, 6, 3, 25, 5]
+    counted = alma.read(wide.assign(n=counts), format="patterns")
+    long = (
+        wide.loc[wide.index.repeat(counts)].reset_index(drop=True).rename_axis("item").reset_index()
+    )
+    expanded = alma.read(long.melt("item", var_name="coder", value_name="label"))
+    assert len(counted) == len(expanded)
+    one, other = (alma.fit(data, method=method) for data in (counted, expanded))
+    np.testing.assert_allclose(
+        one.probabilities.loc[wide.index.repeat(counts)], other.probabilities, atol=0.02
+    )
+    np.testing.assert_allclose(one.confusion, other.confusion, atol=0.01)
+    assert one.coders["labels"].equals(other.coders["labels"])
+    for score in (alma.loo, alma.waic):
+        for unit in ("item", "label"):
+            a, b = score(one, unit), score(other, unit)
+            assert (a.elpd, a.se, a.p) == pytest.approx((b.elpd, b.se, b.p), abs=0.4)
+    assert one.idata.log_likelihood["label"].shape == other.idata.log_likelihood["label"].shape
+
+
+@by_coder
+def test_14_the_expert_prevails(name):
+    for expert, label in (("u", "x"), ("v", "y")):
+        priors = {"accuracy": {"u": 0.6, "v": 0.6, expert: 0.95}, "strength": 20}
+        assert fit(read("a:u=x a:v=y"), name, priors=priors).probabilities.loc["a", label] > 0.85
+
+
+@by_coder
+def test_15_a_known_answer_is_certain_and_informs_the_coders(data_dir, name):
+    plain, informed = (fit(alma.load("anesthesia", known=known), name) for known in (None, {12: 3}))
+    assert plain.probabilities.loc["12", "3"] < 0.9
+    assert informed.labels.loc["12"].tolist() == ["3", 1.0, False]
+    # Coder 1 called that patient 2 three times.
+    assert informed.confusion.loc[("1", "3"), "3"] < plain.confusion.loc[("1", "3"), "3"] - 0.01
+
+
+@by_coder
+def test_16_a_proven_coder_outweighs_a_newcomer(name, tmp_path):
+    rows = " ".join(f"{n}:{coder}={truth}" for n, truth in enumerate("xy" * 25) for coder in "uvw")
+    fit(read(rows), name).save(tmp_path / "fit.nc")
+    result = alma.predict(alma.open_fit(tmp_path / "fit.nc"), table("new:u=x new:newcomer=y"))
+    assert result.probabilities.loc["new", "x"] > 0.8
+    assert result.coders["new"].to_dict() == {"newcomer": True, "u": False}
+
+
+def test_19_one_class_is_named_as_the_cause():
+    with pytest.raises(alma.AlmaError, match="only one class, 'x'"):
+        alma.fit(read("a:u=x a:v=x"))
+
+
+def test_28_nothing_is_as_large_as_items_by_coders():
+    """Such a table would take 1 GB in single bytes; benchmarks/ measures the whole process."""
+    tracemalloc.start()
+    try:
+        data = alma.simulate(
+            items=100_000, coders=10_000, labels_per_item=3, priors={"prevalence": 99}
+        )
+        result = alma.fit(alma.read(data.to_frame()))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert result.method == "vb"
+    assert alma.score(result).accuracy > alma.score(alma.aggregate(data, "majority"), data).accuracy
+    assert peak < 1000 * len(data)

@@ -1,0 +1,57 @@
+"""Every registered model, through every method that it offers and all that follows a fit."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import alma_models as alma
+from alma_models.inference.methods import METHODS, offered
+from alma_models.inference.task import Subject
+from alma_models.models import REGISTRY
+
+TABLES = ("labels", "probabilities", "coders", "confusion", "prevalence")
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("name", REGISTRY)
+def test_contract(crowd, tmp_path, name, method):
+    if method not in offered(Subject.of(REGISTRY[name], crowd)):
+        with pytest.raises(alma.AlmaError, match="It can use: nuts"):
+            alma.fit(crowd, name, method=method)
+        return
+    fit = alma.fit(crowd, name, method=method)
+    assert alma.diagnose(fit).reliable, fit.run.problems
+    assert (
+        alma.score(fit).accuracy
+        > alma.score(alma.aggregate(crowd, "majority"), crowd).accuracy - 0.04
+    )
+    np.testing.assert_allclose(fit.probabilities.sum(axis=1), 1)
+    np.testing.assert_allclose(fit.confusion.sum(axis=1), 1, atol=1e-5)
+    assert fit.coders["accuracy"].between(0.6, 0.95).all()
+
+    fit.save(tmp_path / "fit.nc")
+    for copy in (pickle.loads(pickle.dumps(fit)), alma.open_fit(tmp_path / "fit.nc")):
+        for table in TABLES:
+            pd.testing.assert_frame_equal(getattr(copy, table), getattr(fit, table))
+        assert (copy.run, repr(copy)) == (fit.run, repr(fit))
+        np.testing.assert_equal(copy._posterior.by_chain(), fit._posterior.by_chain())
+
+    if fit.run.gives == "exact":
+        assert -3 * np.log(3) < alma.loo(copy).elpd / len(crowd.items) < -1.5
+    assert (
+        alma.simulate(copy)
+        .to_frame()[["item", "coder"]]
+        .equals(crowd.to_frame()[["item", "coder"]])
+    )
+    predicted = alma.predict(copy, crowd)
+    assert np.abs(predicted.probabilities - fit.probabilities).to_numpy().mean() < 0.02
+
+
+@pytest.mark.parametrize("name", REGISTRY)
+def test_what_a_model_declares_is_what_trial_finds(crowd, name):
+    model = REGISTRY[name]
+    undeclared = alma.models.model(priors=model.make_priors)(model.function)
+    assert offered(Subject.of(undeclared, crowd)) == offered(Subject.of(model, crowd))
+    assert "References" in repr(model)

@@ -1,0 +1,89 @@
+import datetime
+import decimal
+import json
+from pathlib import Path
+
+import h5py
+import pandas as pd
+import pytest
+import xarray as xr
+
+import alma_models as alma
+from alma_models.results.encoding import decode, encode
+from tests.helpers import RAGGED, table
+
+SAVED = Path(__file__).parent / "saved"
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        pd.Index(["007", "7", "", "a\0b", "名前"]),
+        pd.Index([1, "1", 1.5, ("a", 2), b"\xff", decimal.Decimal("0.1")], tupleize_cols=False),
+        pd.Index([True, False]),
+        pd.Index([datetime.date(2020, 1, 1)]),
+        pd.date_range("2020", periods=2, tz="Europe/Amsterdam", name="day"),
+        pd.MultiIndex.from_tuples([("a", 1), ("a", 2)], names=["doc", "line"]),
+    ],
+    ids=lambda names: str(names.dtype),
+)
+def test_names_keep_their_types(names):
+    again = decode(json.loads(json.dumps(encode(names))))
+    assert again.identical(names) or (again.equals(names) and again.dtype == names.dtype)
+    assert list(map(type, again)) == list(map(type, names))
+
+
+@pytest.mark.arviz
+def test_odd_names_and_priors_survive(tmp_path):
+    frame = table(RAGGED).assign(part=1).replace({"u": 7, "v": "a/b", "x": True, "y": "<b>$y$"})
+    data = alma.read(frame, item=["item", "part"], known={("a", 1): True})
+    fit = alma.fit(data, priors={"accuracy": {7: 0.9}})
+    fit.save(tmp_path / "new" / "fit.nc")
+    again = alma.open_fit(tmp_path / "new" / "fit.nc")
+    for name in ("labels", "probabilities", "coders", "confusion", "prevalence"):
+        pd.testing.assert_frame_equal(getattr(again, name), getattr(fit, name))
+    pd.testing.assert_frame_equal(again.data.to_frame(), data.to_frame())
+    assert again.model.priors["accuracy"] == {7: 0.9}
+    assert again.idata.log_likelihood["label"].equals(fit.idata.log_likelihood["label"])
+    assert "<b>" not in fit._repr_html_()
+
+
+def test_files_that_are_not_whole_fits_are_refused(crowd_fit, tmp_path):
+    path = tmp_path / "fit.nc"
+    crowd_fit.save(path)
+    whole = path.read_bytes()
+    middle = len(whole) // 2
+    for content in (b"item,coder", whole[:middle], whole[:middle] + b"rot!" + whole[middle + 4 :]):
+        path.write_bytes(content)
+        with pytest.raises(alma.AlmaError, match="damaged"):
+            alma.open_fit(path)
+    path.write_bytes(whole)
+    with h5py.File(path, "r+") as file:
+        file.attrs["alma_format"] = 99
+    with pytest.raises(alma.AlmaError, match="format 99.*Upgrade"):
+        alma.open_fit(path)
+    xr.Dataset({"x": 1}).to_netcdf(path, engine="h5netcdf")
+    with pytest.raises(alma.AlmaError, match="not a saved fit"):
+        alma.open_fit(path)
+
+
+def test_an_interrupted_save_leaves_the_old_file(crowd_fit, tmp_path, monkeypatch):
+    def interrupted(tree, path, **_):
+        Path(path).write_text("half")
+        raise KeyboardInterrupt
+
+    (tmp_path / "fit.nc").write_text("old")
+    monkeypatch.setattr(xr.DataTree, "to_netcdf", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        crowd_fit.save(tmp_path / "fit.nc")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.arviz
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.nc")), ids=lambda path: path.stem)
+def test_fits_saved_in_every_format_still_open(path):
+    fit = alma.open_fit(path)
+    assert "simulated" in fit.data.source
+    assert alma.score(fit).accuracy > 0.8
+    assert fit.idata.posterior["prevalence"].shape[-1] == 2
+    assert alma.predict(fit, fit.data).labels["label"].eq(fit.labels["label"]).mean() > 0.9
