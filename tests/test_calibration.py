@@ -42,8 +42,6 @@ def test_ranks_are_uniform(name, method):
         chisquare(np.bincount(column // 10, minlength=10)).pvalue for column in np.transpose(ranks)
     ]
     covered = np.mean((np.array(ranks) >= 5) & (np.array(ranks) < 95))
-    print(
-        f"{len(p_values)} quantities, least p {min(p_values):.4f}, 90% intervals cover {covered:.3f}"
-    )
+    print(f"least p of {len(p_values)}: {min(p_values):.4f}; coverage {covered:.3f}")
     assert min(p_values) > 0.01 / len(p_values)
     assert covered == pytest.approx(0.9, abs=0.02)

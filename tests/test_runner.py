@@ -95,7 +95,7 @@ def test_a_flipped_chain_is_restarted(sabotage):
 
 
 def test_a_chain_that_stays_flipped_is_refused(sabotage):
-    with pytest.raises(alma.AlmaError, match="1 of 4 chains .* changed places"):
+    with pytest.raises(alma.AlmaError, match=r"1 of 4 chains .* changed places"):
         alma.fit(sabotage(lambda chain, attempt: chain == 2))
 
 
@@ -132,7 +132,7 @@ def test_cpu_and_gpu_agree(crowd, method):
 def test_a_missing_gpu_is_a_clear_error(crowd):
     if has_gpu():
         pytest.skip("there is a GPU")
-    with pytest.raises(alma.AlmaError, match="no GPU.*`cuda` extra"):
+    with pytest.raises(alma.AlmaError, match=r"no GPU.*`cuda` extra"):
         alma.fit(crowd, device="gpu")
 
 

@@ -60,7 +60,7 @@ def test_files_that_are_not_whole_fits_are_refused(crowd_fit, tmp_path):
     path.write_bytes(whole)
     with h5py.File(path, "r+") as file:
         file.attrs["alma_format"] = 99
-    with pytest.raises(alma.AlmaError, match="format 99.*Upgrade"):
+    with pytest.raises(alma.AlmaError, match=r"format 99.*Upgrade"):
         alma.open_fit(path)
     xr.Dataset({"x": 1}).to_netcdf(path, engine="h5netcdf")
     with pytest.raises(alma.AlmaError, match="not a saved fit"):
