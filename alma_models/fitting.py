@@ -12,6 +12,8 @@ from alma_models.inference.runner import infer
 from alma_models.inference.sampling import Request
 from alma_models.inference.task import Subject
 from alma_models.readers.reading import Source, as_annotations
+from alma_models.results.communities import community_tables
+from alma_models.results.difficulty import difficulty_table
 from alma_models.results.profiles import profile
 from alma_models.results.record import Fit
 from alma_models.results.summary import verdict
@@ -79,9 +81,19 @@ def fit(
     task, posterior, probabilities, run = infer(subject, method, request, device, **options)
     if run.problems:
         warn(verdict(run), UnreliableFitWarning)
+    chosen = task.subject.model  # its quadrature may have been refined
+    labels, shares = answer_tables(data, probabilities, TIE_MARGIN)
+    profiles = profile(task, posterior, probabilities)
+    communities, membership = community_tables(task, posterior, profiles.prevalence)
+    if membership is not None:
+        profiles.coders.insert(1, "community", membership.idxmax(axis=1))
     return Fit(
-        *answer_tables(data, probabilities, TIE_MARGIN),
-        *profile(task, posterior, probabilities),
+        labels,
+        shares,
+        *profiles,
+        difficulty=difficulty_table(task, posterior, labels),
+        communities=communities,
+        membership=membership,
         data=data,
         model=chosen,
         model_name=chosen.name,

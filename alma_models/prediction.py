@@ -31,6 +31,7 @@ from alma_models.inference.sampling import Request
 from alma_models.inference.task import Subject
 from alma_models.likelihoods import Design
 from alma_models.readers.reading import Source, as_annotations
+from alma_models.results.communities import community_tables
 from alma_models.results.profiles import profile
 from alma_models.results.record import Fit, require_fit
 from alma_models.text import listed
@@ -94,6 +95,8 @@ def predict(
         extended = Posterior({name: values[None] for name, values in draws.items()})
         newcomers = profile(task, extended, probabilities.to_numpy()).coders.iloc[seen:]
         coders = pd.concat([coders, newcomers])
+        if (membership := community_tables(task, extended, fit.prevalence)[1]) is not None:
+            coders["community"] = [*fit.coders["community"], *membership.idxmax(axis=1).iloc[seen:]]
     row = locate(given.coders, data.coders)
     coders = coders.iloc[row].set_axis(given.coders).assign(new=row >= seen)
     return Consensus(labels, probabilities, coders, f"prediction from {fit.model_name}")
@@ -120,12 +123,27 @@ def _in_terms_of(fitted: Annotations, data: Annotations) -> Annotations:
     coder, label = recode(codes.coder, position), recode(codes.label, classes)
     order = np.lexsort((label, coder, codes.item))
     gold, known = np.full_like(codes.gold, NO_ANSWER), recode(codes.known, classes)
+    group = _groups_among(fitted.groups, data)
     return replace(
         data,
         coders=fitted.coders.append(data.coders[unseen]),
         classes=fitted.classes,
-        codes=Codes(codes.item, coder[order], label[order], gold, known, codes.counts),
+        groups=fitted.groups,
+        codes=Codes(codes.item, coder[order], label[order], gold, known, codes.counts, group),
     )
+
+
+def _groups_among(groups: pd.Index, data: Annotations) -> np.ndarray:
+    if not len(groups):
+        return 0 * data.codes.group
+    position = locate(data.groups, groups)
+    if not len(position) or (position < 0).any():
+        raise AlmaError(
+            f"The fit has a prevalence for each of the groups {listed(groups, 12)}, and the new "
+            f"items have {listed(data.groups[position < 0]) or 'no group'}. Read them with group=, "
+            "or refit."
+        )
+    return recode(data.codes.group, position)
 
 
 def _infer_newcomers(
@@ -137,7 +155,8 @@ def _infer_newcomers(
         function=newcomers,
         make_priors=lambda _: (subject.priors, fixed),
         exchangeable=True,
-        settings={"fitted": Program.of(subject.model)},
+        quadrature=None,
+        settings={"fitted": subject.program},
     )
     _, posterior, _, run = infer(Subject.of(model, subject.data), "auto", request, device)
     if run.problems:

@@ -14,9 +14,9 @@ from numpyro import handlers
 from alma_models import models
 from alma_models.data import NO_ANSWER, Annotations, Codes
 from alma_models.data.classes import declared_classes
+from alma_models.data.expansion import expanded
 from alma_models.errors import AlmaError, require_choice, require_whole
 from alma_models.inference.compiling import compiled
-from alma_models.inference.patterns import rows_of
 from alma_models.inference.problem import LABEL, Program, Values
 from alma_models.inference.task import Subject
 from alma_models.likelihoods import Design
@@ -57,7 +57,7 @@ def simulate(
     rng = np.random.default_rng(seed)
     given: dict[str, Any] = dict(parameters or {})
     if isinstance(model, Fit):
-        subject = model._subject(_one_item_each(model.data))
+        subject = model._subject(expanded(model.data))
         draws = model._posterior.flat(1000)
         pick = rng.integers(len(next(iter(draws.values()))))
         given = {site.name: draws[site.name][pick] for site in subject.structure.latent} | given
@@ -74,7 +74,7 @@ def simulate(
 
     data = subject.data
     arguments = Design.of(data), subject.priors, given, np.uint32(rng.integers(2**32))
-    label, truth, values, valid = jax.device_get(_generate(Program.of(subject.model), *arguments))
+    label, truth, values, valid = jax.device_get(_generate(subject.program, *arguments))
     if outside := [name for name in given if not valid[name]]:
         raise AlmaError(
             f"The values given for {outside[0]} are impossible. Probabilities must sum to 1 over "
@@ -121,26 +121,10 @@ def _random_design(
         pick = rng.integers(last + 1, size=items)
         chosen[:, place] = np.where((chosen[:, :place] == pick[:, None]).any(axis=1), last, pick)
     item = np.repeat(np.arange(items, dtype=np.int32), per_item)
-    none = np.full(items, NO_ANSWER, np.int32)
+    none, once = np.full(items, NO_ANSWER, np.int32), np.ones(items, np.int64)
     return Annotations(
         items=pd.RangeIndex(items, name="item"),
         coders=pd.RangeIndex(coders, name="coder"),
         classes=declared_classes(classes),
-        codes=Codes(item, np.sort(chosen).ravel(), 0 * item, none, none, np.ones(items, np.int64)),
-    )
-
-
-def _one_item_each(data: Annotations) -> Annotations:
-    """With counted patterns written out, since their copies will draw different labels."""
-    if (data.codes.counts == 1).all():
-        return data
-    codes, sizes = data.codes, data.labels_per_item()
-    source = np.repeat(np.arange(len(data.items)), codes.counts)
-    rows = rows_of(source, sizes)
-    item = np.repeat(np.arange(len(source), dtype=np.int32), sizes[source])
-    per_item = codes.gold[source], codes.known[source], np.ones(len(source), np.int64)
-    return replace(
-        data,
-        items=pd.RangeIndex(len(source), name="item"),
-        codes=Codes(item, codes.coder[rows], codes.label[rows], *per_item),
+        codes=Codes(item, np.sort(chosen).ravel(), 0 * item, none, none, once, 0 * none),
     )

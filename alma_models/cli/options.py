@@ -39,6 +39,7 @@ def _read(
     label: Annotated[str | None, Option(metavar="COL", help="The label's column.")] = None,
     gold: Annotated[str | None, Option(metavar="COL", help="Answers that only score.")] = None,
     known: Annotated[str | None, Option(metavar="COL", help="Answers to condition on.")] = None,
+    group: Annotated[str | None, Option(metavar="COL", help="Prevalence varies by this.")] = None,
     count: Annotated[str | None, Option(metavar="COL", help="Each pattern's count.")] = None,
     classes: Annotated[str | None, Option(metavar="A,B,...", help="Every class, in order.")] = None,
     missing: Annotated[
@@ -54,6 +55,7 @@ def _read(
         label=label,
         gold=gold,
         known=known,
+        group=group,
         count=count,
         classes=None if classes is None else comma_list(classes),
         missing=missing or (),

@@ -46,7 +46,7 @@ def compare(
     require_choice("criterion", criterion, ("loo", "waic", "kfold"))
     _require_comparable(fits)
     for name, fit in fits.items():
-        if criterion != "kfold" and (reason := why_kfold(fit, unit)):
+        if criterion != "kfold" and (reason := why_kfold(fit)):
             warn(f"Using K-fold in place of {criterion} for all, because in {name!r} {reason}.")
             criterion = "kfold"
 

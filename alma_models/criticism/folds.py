@@ -9,6 +9,7 @@ import numpy as np
 from alma_models.batches import run_all
 from alma_models.criticism.elpd import Elpd, log_mean_exp, observations, summed
 from alma_models.data import Annotations
+from alma_models.data.expansion import expanded, rows_of
 from alma_models.errors import AlmaError, require_choice, require_whole
 from alma_models.inference.layout import Kept
 from alma_models.inference.posterior import Posterior
@@ -46,9 +47,10 @@ def kfold(
     """
     require_fit(fit, "kfold")
     require_choice("unit", unit, UNITS)
-    subject, count = fit._subject(), observations(fit.data, unit)
-    # The copies of a pattern can part ways, but its labels exist only once.
-    copies = count.to_numpy() if unit == "item" else np.ones(len(count), int)
+    # The copies of a pattern can part ways as items, but its labels exist only once.
+    data = fit.data if unit == "item" else expanded(fit.data)
+    subject, count = fit._subject(data), observations(data, unit)
+    copies = count.to_numpy()
     folds = min(FOLDS, max(int(copies.sum()), 2)) if folds is None else folds
     require_whole("folds", folds, 2)
     if folds > copies.sum():
@@ -62,9 +64,7 @@ def kfold(
         return copies // folds + ((fold - start) % folds < copies % folds)
 
     device = fit.run.device.split()[0]
-    refit = partial(
-        _score_fold, subject.model, fit.data, fit.method, fit.run.settings, device, unit
-    )
+    refit = partial(_score_fold, subject.model, data, fit.method, fit.run.settings, device, unit)
     jobs = {fold: partial(refit, copies - held_out(fold)) for fold in range(folds)}
     results = run_all(jobs, executor)
     elpd = np.zeros(len(copies))
@@ -73,7 +73,14 @@ def kfold(
     failed = [problems for _, problems in results.values() if problems]
     problems = [f"{len(failed)} of {folds} refits failed their checks. {p[0]}" for p in failed[:1]]
     p = (_predictive(subject, fit._posterior, unit, None) - elpd) * (copies > 0)
-    return summed("kfold", unit, count, {"elpd": elpd, "p": p}, problems)
+    columns = {"elpd": elpd, "p": p}
+    if data is not fit.data:  # back to a row for each of the patterns' labels
+        count, codes = observations(fit.data, unit), fit.data.codes
+        source = rows_of(
+            np.repeat(range(len(codes.counts)), codes.counts), fit.data.labels_per_item()
+        )
+        columns = {name: np.bincount(source, v) / count.to_numpy() for name, v in columns.items()}
+    return summed("kfold", unit, count, columns, problems)
 
 
 def _score_fold(
@@ -89,8 +96,8 @@ def _score_fold(
     kept = Kept(items=remaining) if unit == "item" else Kept(labels=remaining)
     request = Request(**{k: v for k, v in settings.items() if k in Request._fields})
     options = {k: v for k, v in settings.items() if k not in Request._fields}
-    _, posterior, _, run = infer(subject, method, request, device, kept, **options)
-    return _predictive(subject, posterior, unit, kept), run.problems
+    task, posterior, _, run = infer(subject, method, request, device, kept, **options)
+    return _predictive(task.subject, posterior, unit, kept), run.problems
 
 
 def _predictive(subject: Subject, posterior: Posterior, unit: str, kept: Kept | None) -> np.ndarray:

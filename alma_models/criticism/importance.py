@@ -19,8 +19,8 @@ MOST_VARIANCE = 0.4  # of an observation's log likelihood, for WAIC (Vehtari et 
 def loo(fit: Fit, unit: str = "item") -> Elpd:
     """Leave-one-out cross-validation by Pareto-smoothed importance sampling.
 
-    The true class is summed out. Where importance sampling does not apply, as for the draws of `vb`
-    and `svi`, this warns and returns `kfold` instead.
+    The true class is summed out, and anything else that is an item's own is integrated out. The
+    draws of `vb` and `svi` are not exact, so for those this warns and returns `kfold` instead.
 
     Parameters
     ----------
@@ -57,13 +57,9 @@ def waic(fit: Fit, unit: str = "item") -> Elpd:
     return summed("waic", unit, count, columns, problems)
 
 
-def why_kfold(fit: Fit, unit: str) -> str | None:
+def why_kfold(fit: Fit) -> str | None:
     """The reason that one set of draws cannot tell what leaving data out would do, if any."""
-    if fit.run.gives != "exact":
-        return f"{fit.method} gives no exact draws"
-    if unit == "item" and (local := fit._subject().structure.within("item")):
-        return f"each item has its own {local[0]}, which has seen that item's labels"
-    return None
+    return None if fit.run.gives == "exact" else f"{fit.method} gives no exact draws"
 
 
 def _instead(fit: Fit, unit: str, criterion: str) -> Elpd | None:
@@ -73,7 +69,7 @@ def _instead(fit: Fit, unit: str, criterion: str) -> Elpd | None:
         raise AlmaError(
             f"{criterion} needs draws, and {fit.method} gives none. Use kfold, or sample."
         )
-    if reason := why_kfold(fit, unit):
+    if reason := why_kfold(fit):
         warn(f"Using K-fold cross-validation in place of {criterion}, because {reason}.")
         return kfold(fit, unit)
     if np.prod(fit._posterior.shape) < LEAST_DRAWS:

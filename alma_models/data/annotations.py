@@ -19,7 +19,7 @@ class Codes(NamedTuple):
 
     `item`, `coder` and `label` have an entry per label and are sorted in that order, so the order
     of the input's rows leaves no trace. The others have an entry per item; `counts` says how many
-    identical items it stands for.
+    identical items it stands for, and `group` is 0 where there are no groups.
     """
 
     item: np.ndarray
@@ -28,6 +28,7 @@ class Codes(NamedTuple):
     gold: np.ndarray
     known: np.ndarray
     counts: np.ndarray
+    group: np.ndarray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +39,8 @@ class Annotations:
     ----------
     items, coders, classes : pandas.Index
         The names, as they were given.
+    groups : pandas.Index
+        The names of the items' groups, if they have any.
     source : str
         Where the data came from.
     notices : tuple of str
@@ -56,6 +59,7 @@ class Annotations:
     coders: pd.Index
     classes: pd.Index
     codes: Codes
+    groups: pd.Index = field(default_factory=lambda: pd.Index([], name="group"))
     source: str = ""
     notices: tuple[str, ...] = ()
     dropped: Mapping[str, int] = field(default_factory=dict)
@@ -81,7 +85,7 @@ class Annotations:
         return self._answers(self.codes.known, "known")
 
     def to_frame(self) -> pd.DataFrame:
-        """The long table: a row per label, with `gold`, `known` and `count` if there are any."""
+        """The long table: a row per label, with any `gold`, `known`, `group` and `count`."""
         codes = self.codes
         table = self.items[codes.item].to_frame(index=False)
         table["coder"] = self.coders[codes.coder]
@@ -90,6 +94,8 @@ class Annotations:
             if (answers != NO_ANSWER).any():
                 names = pd.Series(self.classes[answers[codes.item]], dtype=object)
                 table[name] = names.where(answers[codes.item] != NO_ANSWER).infer_objects()
+        if len(self.groups):
+            table["group"] = self.groups[codes.group[codes.item]]
         if (codes.counts != 1).any():
             table["count"] = codes.counts[codes.item]
         return table
@@ -112,7 +118,7 @@ class Annotations:
     def fingerprint(self) -> str:
         """Equal for two data sets that give a model the same observations."""
         digest = hashlib.sha256()
-        for array in self.codes._replace(gold=np.empty(0)):
+        for array in self.codes._replace(gold=np.empty(0), group=np.empty(0)):
             digest.update(np.ascontiguousarray(array, np.int64).data)
         digest.update(repr([id_text(name) for name in self.classes]).encode())
         return digest.hexdigest()
@@ -126,6 +132,8 @@ class Annotations:
 
     def __repr__(self) -> str:
         lines = [f"Annotations: {self}", f"Classes: {listed(self.classes, 12)}"]
+        if len(self.groups):
+            lines.append(f"Groups: {listed(self.groups, 12)}")
         if self.source:
             lines.append(f"Source: {self.source}")
         for name, answers in (("Gold", self.codes.gold), ("Known", self.codes.known)):

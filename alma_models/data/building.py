@@ -26,7 +26,9 @@ class Columns(NamedTuple):
     label: pd.Series
     gold: pd.Series | None = None
     known: pd.Series | None = None
+    group: pd.Series | None = None
     counts: pd.Series | None = None
+    wide: bool = False  # if so, these rows were the cells of a wide table
 
 
 def build(
@@ -34,12 +36,13 @@ def build(
     *,
     gold: Answers | None = None,
     known: Answers | None = None,
+    group: Answers | None = None,
     classes: Sequence[Hashable] | None = None,
     missing: Sequence[Hashable] = (),
     repeats: str = "keep",
     source: str = "",
 ) -> Annotations:
-    """Code and check a long table. `gold` and `known` are answers by item name."""
+    """Code and check a long table. `gold`, `known` and `group` go by item name."""
     require_choice("repeats option", repeats, REPEATS)
     anonymous = columns.coder is None
     if anonymous and repeats != "keep":
@@ -65,6 +68,8 @@ def build(
             coded = code_answers(column, class_names, missing, role)
             answers[role] = _one_per_item(owner, coded, items, f"{role} answer")
     counts = _counts(columns.counts, item, items)
+    stated = (item, columns.group) if group is None else _by_item(group, items, "group", notices)
+    member, groups = _groups(*stated, items)
 
     dropped = {
         "no item": int((item < 0).sum()),
@@ -85,7 +90,8 @@ def build(
     item, coder, label = _sorted(item, coder, label, len(coders), len(class_names), repeats)
     dropped["a repeated label"] = rows - len(label)
     dropped = {reason: number for reason, number in dropped.items() if number}
-    notices += [f"Dropped {counted(n, 'row')} with {reason}." for reason, n in dropped.items()]
+    unit = "cell" if columns.wide else "row"
+    notices += [f"Dropped {counted(n, unit)} with {reason}." for reason, n in dropped.items()]
     if not anonymous and (again := np.sum((item[1:] == item[:-1]) & (coder[1:] == coder[:-1]))):
         notices.append(
             f"Kept {counted(int(again), 'repeat')}, where a coder labelled an item again. "
@@ -97,7 +103,8 @@ def build(
         items=items if items.nlevels > 1 else items.rename("item"),
         coders=coders.rename("coder"),
         classes=class_names,
-        codes=Codes(item, coder, label, answers["gold"], answers["known"], counts),
+        codes=Codes(item, coder, label, answers["gold"], answers["known"], counts, member),
+        groups=groups,
         source=source,
         notices=tuple(notices),
         dropped=dropped,
@@ -167,6 +174,23 @@ def _one_per_item(item: np.ndarray, values: np.ndarray, items: pd.Index, what: s
             "Give each item one, or check that item= names the right column."
         )
     return result
+
+
+def _groups(
+    item: np.ndarray, column: pd.Series | None, items: pd.Index
+) -> tuple[np.ndarray, pd.Index]:
+    if column is None:
+        return np.zeros(len(items), np.int32), pd.Index([], name="group")
+    codes, names = code_names(
+        column if (item >= 0).all() else column.astype(object).where(item >= 0)
+    )
+    member = _one_per_item(item, codes, items, "group")
+    if (member < 0).any():
+        raise AlmaError(
+            f"The items {listed(items[member < 0])} have no group. "
+            "Give every item one, such as 'other'."
+        )
+    return member, names.rename("group")
 
 
 def _counts(column: pd.Series | None, item: np.ndarray, items: pd.Index) -> np.ndarray:

@@ -114,8 +114,9 @@ def _over_chains(function: Callable[..., Any], *args: Any) -> Any:
 
 @compiled("sampler")
 def _start(sampler: Sampler, problem: Problem, seeds: jax.Array) -> Any:
+    generator = GENERATOR if problem.mesh is None else None  # which XLA cannot partition
     state = _over_chains(
-        lambda seed: sampler.start(problem, jax.random.key(seed, impl=GENERATOR)), seeds
+        lambda seed: sampler.start(problem, jax.random.key(seed, impl=generator)), seeds
     )
     return jax.tree.map(_strongly_typed, state)
 

@@ -10,13 +10,16 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpyro.distributions import Dirichlet
 
 from alma_models.inference.compiling import compiled
 from alma_models.inference.layout import Block
-from alma_models.inference.problem import LABEL, Problem, Values
+from alma_models.inference.problem import Problem, Values
 from alma_models.inference.structure import Site, unwrapped
 from alma_models.inference.task import Subject
+from alma_models.likelihoods.mixtures import DirichletMixture
 from alma_models.likelihoods.summing import drawing
+from alma_models.text import listed
 
 
 def counts(
@@ -33,51 +36,52 @@ def counts(
 
 
 def prior_counts(problem: Problem, sites: tuple[Site, ...]) -> dict[str, jax.Array]:
-    """The concentrations of the sites' priors."""
-    return _concentrations(problem, {site.name: jnp.ones(site.shape) for site in sites})
+    """The concentrations of the sites' priors, where these are constants."""
+    trace = problem.trace({site.name: jnp.ones(site.shape) for site in sites})
+    stated = {site: unwrapped(trace[site.name]["fn"]).concentration for site in sites}
+    return {s.name: jnp.broadcast_to(rows, s.shape).astype(float) for s, rows in stated.items()}
 
 
 def why_not_conjugate(subject: Subject) -> str | None:
-    """The reason that `gibbs` and `vb` do not apply, if there is one."""
-    if others := [site.name for site in subject.structure.latent if not site.dirichlet]:
+    """The reason that counts do not sum up what the labels say, if there is one."""
+    structure = subject.structure
+    counted = [site for site in structure.latent if site.in_likelihood]
+    if others := [
+        s.name for s in counted if not issubclass(s.family, Dirichlet | DirichletMixture)
+    ]:
         return f"its site {others[0]!r} is not Dirichlet"
     if subject.model.conjugate is not None:
         return None if subject.model.conjugate else "it is declared not to be conjugate"
+    if any(site.name in other.parents for site in counted for other in structure.latent):
+        return "its priors depend on parameters that the labels depend on too"
+    if structure.other_terms:
+        return "it has terms beside its labels and its priors"
+    if structure.flow.wrapped_sums:
+        return "it calls sum_out inside vmap, scan or jit (broadcast instead)"
+    if structure.flow.piecewise:
+        return f"it applies {listed(sorted(structure.flow.piecewise))} to its parameters"
     task = subject.task(precise=True)
     rng = np.random.default_rng(0)
-    points = [
-        {s.name: rng.dirichlet([3] * s.shape[-1], s.shape[:-1]) for s in subject.structure.latent}
-        for _ in range(2)
-    ]
+    point = {site.name: np.ones(site.shape) for site in structure.latent}
+    point |= {site.name: rng.dirichlet([3] * site.shape[-1], site.shape[:-1]) for site in counted}
     with task.running():
-        fixed, whole = _probe(task.problem, *points)
-    if not fixed:
-        return "its priors depend on other parameters, or it has terms beside its labels"
-    if not whole:
-        return (
-            "its likelihood is not a sum of products of its parameters (write a two-way choice as "
-            "a Dirichlet, never as 1 - p, and add alternatives up with sum_out)"
-        )
-    return None
+        if _counts_are_whole(task.problem, point):
+            return None
+    return (
+        "its likelihood is not a sum of products of its parameters (write a two-way choice as "
+        "a Dirichlet, never as 1 - p, and add alternatives up with sum_out)"
+    )
 
 
-def _concentrations(problem: Problem, values: Values) -> dict[str, jax.Array]:
-    trace = problem.trace(values)
-    return {
-        name: jnp.broadcast_to(unwrapped(trace[name]["fn"]).concentration, value.shape).astype(
-            float
-        )
-        for name, value in values.items()
-    }
+def why_not_constant(subject: Subject) -> str | None:
+    """`why_not_conjugate`, where the priors must also be constants."""
+    if reason := why_not_conjugate(subject):
+        return reason
+    learnt = [site.name for site in subject.structure.latent if not site.plain_dirichlet]
+    return f"the prior of {learnt[-1]!r} is not a constant Dirichlet" if learnt else None
 
 
 @compiled()
-def _probe(problem: Problem, point: Values, other: Values) -> tuple[Any, Any]:
-    """Whether the priors are constants, and whether drawn counts are whole and not negative."""
-    sites = problem.trace(point).items()
-    extra = any(site.get("is_observed") and name != LABEL for name, site in sites)
-    scaled = any(site.get("scale") is not None for _, site in sites)
-    same = jax.tree.map(jnp.array_equal, *(_concentrations(problem, p) for p in (point, other)))
+def _counts_are_whole(problem: Problem, point: Values) -> jax.Array:
     _, drawn = counts(problem, point, jax.random.key(0))
-    whole = [jnp.abs(n - jnp.round(n).clip(0)).max() < 1e-6 for n in drawn.values()]
-    return jnp.array([*same.values(), not extra, not scaled]).all(), jnp.array(whole).all()
+    return jnp.array([jnp.abs(n - jnp.round(n).clip(0)).max() < 1e-6 for n in drawn.values()]).all()

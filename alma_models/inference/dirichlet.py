@@ -16,6 +16,24 @@ from jax.scipy.special import ndtri
 from alma_models.likelihoods.fusion import computed_once, uniform
 from alma_models.likelihoods.summing import IMPOSSIBLE
 
+FLOOR = 1e-15  # the product of two such entries is still a normal float32
+
+
+def draw(key: jax.Array, concentrations: jax.Array) -> jax.Array:
+    """An independent draw, for when no earlier one is at hand: attempts until all succeed."""
+
+    def attempt(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        (key, own), logs = jax.random.split(state[0]), state[1]
+        fresh = _attempt_log_gamma(concentrations.ravel().clip(1e-10), own)
+        return key, jnp.where(logs == IMPOSSIBLE, fresh, logs)
+
+    def unfinished(state: tuple[jax.Array, jax.Array]) -> jax.Array:
+        return (state[1] == IMPOSSIBLE).any() & jnp.isfinite(concentrations).all()
+
+    none = jnp.full(concentrations.size, IMPOSSIBLE, concentrations.dtype)
+    logs = jax.lax.while_loop(unfinished, attempt, (key, none))[1]
+    return jax.nn.softmax(logs.reshape(concentrations.shape))
+
 
 def redraw(key: jax.Array, concentrations: jax.Array, rows: jax.Array) -> jax.Array:
     """One step from `rows` of a Markov chain on Dirichlet(`concentrations`)."""

@@ -67,7 +67,7 @@ def _class_probabilities(problem: Problem, block: Block, values: Values) -> jax.
 def _local(task: Task) -> Problem:
     """The first shard, in this process."""
     blocks = jax.tree.map(lambda array: array[:1], task.layout.blocks)
-    return Problem(blocks, task.subject.priors, task.problem.program)
+    return Problem(blocks, task.subject.priors, {}, task.subject.program)
 
 
 def _chunks(task: Task, draws: Any) -> Iterator[tuple[np.ndarray, int]]:

@@ -5,28 +5,43 @@ from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
+from alma_models.inference import nuts
 from alma_models.inference.chains import Record
+from alma_models.inference.collapsed import Collapsed
 from alma_models.inference.conjugacy import counts, prior_counts
-from alma_models.inference.dirichlet import redraw
+from alma_models.inference.dirichlet import FLOOR, redraw
 from alma_models.inference.posterior import Outcome
 from alma_models.inference.problem import Problem
 from alma_models.inference.sampling import Request, sample
 from alma_models.inference.structure import Site
 from alma_models.inference.task import Task
+from alma_models.text import counted
 
 WARMUP = 100
 THIN = 2  # neighbouring sweeps are alike, and checking a draw costs as much as making it
-FLOOR = 1e-15  # the product of two such entries is still a normal float32
 
 State = tuple[jax.Array, dict[str, jax.Array]]  # a key, and the sites
 
 
 def run(task: Task, request: Request, *, thin: int | None = None) -> Outcome:
     """Exact draws, for conjugate models."""
-    warmup = WARMUP if request.warmup is None else request.warmup
-    sampler = _Gibbs(task.subject.structure.latent)
-    return sample(task, sampler, request, "gibbs", warmup, thin, THIN)
+    sites = task.subject.structure.latent
+    if all(site.plain_dirichlet for site in sites):
+        warmup = WARMUP if request.warmup is None else request.warmup
+        return sample(task, _Gibbs(sites), request, "gibbs", warmup, thin, THIN)
+    warmup = nuts.WARMUP if request.warmup is None else request.warmup
+    outcome = sample(task, Collapsed(sites, warmup), request, "gibbs", warmup, thin)
+    divergences = int(outcome.posterior.stats.get("diverging", np.zeros(0)).sum())
+    diverged = (
+        f"{counted(divergences, 'draw')} diverged, so part of the posterior may be missed. "
+        "Tighten the priors."
+    )
+    return outcome._replace(
+        checks=outcome.checks | {"divergences": divergences},
+        problems=[diverged] * bool(divergences) + outcome.problems,
+    )
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from alma_models.data import NO_ANSWER, Annotations
-from alma_models.inference.patterns import find_patterns, rows_of
+from alma_models.data.expansion import rows_of
+from alma_models.inference.patterns import find_patterns
 from alma_models.likelihoods import Design
 
 BLOCK_CELLS = 2_000_000  # labels x classes: a block's gathered emissions then stay near the cache
@@ -67,6 +68,7 @@ class _Table(NamedTuple):
     label: np.ndarray
     mask: np.ndarray
     known: np.ndarray
+    group: np.ndarray
     pattern: np.ndarray
 
 
@@ -142,11 +144,13 @@ def lay_out(
         mask=mask.reshape(shards, per_shard, -1),
         weight=by_slot(weight, 0),
         known=by_slot(table.known, NO_ANSWER),
+        group=by_slot(table.group, 0),
         items=items,
         coders=len(data.coders),
         classes=len(data.classes),
         labels=lanes * columns,
-        grouped=bool(len(weight) < len(data.items) or (data.codes.counts > 1).any()),
+        groups=max(len(data.groups), 1),
+        counted=bool(len(weight) < len(data.items) or (data.codes.counts > 1).any()),
         lanes=lanes,
     )
     return Layout(Block(design, label.reshape(shards, per_shard, -1)), slot[table.pattern])
@@ -155,7 +159,7 @@ def lay_out(
 def _distinct(
     data: Annotations, labels_kept: np.ndarray | None, merge_below: float, shuffled: bool
 ) -> _Table:
-    item, coder, label, _, known, _ = data.codes
+    item, coder, label, _, known, _, group = data.codes
     mask = np.broadcast_to(np.float32(1), item.shape) if labels_kept is None else labels_kept
     sizes = data.labels_per_item()
     pattern = chosen = np.arange(len(sizes))
@@ -169,14 +173,15 @@ def _distinct(
     if shuffled or len(chosen) < len(sizes):
         rows = rows_of(chosen, sizes)
         item = np.repeat(np.arange(len(chosen), dtype=np.int32), sizes[chosen])
-        coder, label, mask, known = coder[rows], label[rows], mask[rows], known[chosen]
+        coder, label, mask = coder[rows], label[rows], mask[rows]
+        known, group = known[chosen], group[chosen]
 
     fresh = np.ones(len(item), bool)
     fresh[1:] = (item[1:] != item[:-1]) | (coder[1:] != coder[:-1]) | (label[1:] != label[:-1])
     if fresh.mean() <= merge_below:
         mask = np.diff(np.flatnonzero(fresh), append=len(item))
         item, coder, label = item[fresh], coder[fresh], label[fresh]
-    return _Table(item, coder, label, mask, known, pattern)
+    return _Table(item, coder, label, mask, known, group, pattern)
 
 
 def _rounded_up(size: int) -> int:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from alma_models.errors import AlmaError, require_choice
 from alma_models.inference import gibbs, mode, nuts, svi, vb
-from alma_models.inference.conjugacy import why_not_conjugate
+from alma_models.inference.conjugacy import why_not_conjugate, why_not_constant
 from alma_models.inference.memory import available_bytes, gigabytes, needed_bytes
 from alma_models.inference.posterior import DRAWS, Outcome, default_draws
 from alma_models.inference.sampling import CHAINS, Request
@@ -18,7 +18,7 @@ class Method(NamedTuple):
 
     run: Callable[..., Outcome]
     gives: str  # "exact" draws, "approximate" draws, or a "point"
-    conjugate: bool = False
+    why_not: Callable[[Subject], str | None] = lambda subject: None
     precise: bool = False  # stopping rules compare sums that float32 cannot tell apart
     merge_below: float = 0.95
     affordable: float = float("inf")  # the most work per gradient for which `auto` picks it
@@ -32,23 +32,22 @@ class Method(NamedTuple):
 METHODS = {
     "nuts": Method(nuts.run, "exact", affordable=500_000),
     # Drawing the classes of a pattern costs several times what it does for one item.
-    "gibbs": Method(gibbs.run, "exact", conjugate=True, merge_below=0.1, affordable=1_000_000),
+    "gibbs": Method(gibbs.run, "exact", why_not_conjugate, merge_below=0.1, affordable=1_000_000),
     "svi": Method(svi.run, "approximate"),
-    "vb": Method(vb.run, "approximate", conjugate=True, precise=True),
-    "map": Method(mode.run, "point", precise=True),
+    "vb": Method(vb.run, "approximate", why_not_constant, precise=True),
+    "map": Method(mode.run, "point", mode.why_no_mode, precise=True),
 }
 
 
 def offered(subject: Subject) -> list[str]:
     """The methods that can fit this model."""
-    conjugate = why_not_conjugate(subject) is None
-    return [name for name, method in METHODS.items() if conjugate or not method.conjugate]
+    return [name for name, method in METHODS.items() if method.why_not(subject) is None]
 
 
 def require_usable(name: str, subject: Subject, request: Request, options: list[str]) -> None:
     """Refuse a method that cannot fit this model, has not these options, or would not fit."""
     method = METHODS[name]
-    if method.conjugate and (reason := why_not_conjugate(subject)):
+    if reason := method.why_not(subject):
         raise AlmaError(
             f"{subject.model.name} cannot use {name}, because {reason}. "
             f"It can use: {', '.join(offered(subject))}."
@@ -75,11 +74,13 @@ def require_usable(name: str, subject: Subject, request: Request, options: list[
 
 def choose(task: Task, request: Request) -> tuple[str, str]:
     """The method for `auto`, and why: exact while that is affordable, approximate beyond."""
-    subject = task.subject
-    exact, approximate = ("gibbs", "vb") if "gibbs" in offered(subject) else ("nuts", "svi")
-    if subject.structure.inner_choices:
-        exact = "nuts"  # with a hidden choice behind every label, gibbs mixes slowly
-    if task.work > METHODS[exact].affordable * len(task.devices):
+    subject, usable = task.subject, offered(task.subject)
+    # With a hidden choice behind every label, gibbs mixes slowly.
+    exact = "gibbs" if "gibbs" in usable and not subject.structure.flow.sums else "nuts"
+    approximate = "vb" if "vb" in usable else "svi"
+    # Where priors are learnt, gibbs takes a step of NUTS in every sweep.
+    affordable = METHODS[exact if "vb" in usable else "nuts"].affordable
+    if task.work > affordable * len(task.devices):
         return approximate, f"exact sampling by {exact} would be slow on data of this size"
     if _bytes(exact, subject, request) > available_bytes():
         return approximate, f"the draws of {exact} would not fit in memory"
@@ -91,7 +92,7 @@ def _bytes(name: str, subject: Subject, request: Request) -> int:
     chains = request.chains or CHAINS if method.gives == "exact" else 1
     if method.gives == "exact":
         held = chains * (request.draws or DRAWS)
-    elif method.gives == "approximate" and not method.conjugate:
+    elif name == "svi":
         held = request.draws or default_draws(size)
     else:
         held = 0

@@ -16,11 +16,22 @@ from alma_models.inference.problem import Problem
 from alma_models.inference.progress import progress_bar
 from alma_models.inference.sampling import Request
 from alma_models.inference.structure import unwrapped
-from alma_models.inference.task import Task
+from alma_models.inference.task import Subject, Task
 from alma_models.inference.unconstrained import FreeSpace
 
 PINNED_STEPS = 30
 TOLERANCE = 1e-11  # of the relative change in the log density
+
+
+def why_no_mode(subject: Subject) -> str | None:
+    """The reason that the density has no peak, if the model's structure gives one."""
+    for site in subject.structure.latent:
+        if site.pooled_over and site.learnt_spread:
+            return (
+                f"the spread of {site.name!r} is learnt, and the density grows without bound as "
+                "that shrinks"
+            )
+    return None
 
 
 def run(task: Task, request: Request, *, max_steps: int = 5000) -> Outcome:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from alma_models.data import Annotations
+from alma_models.data.expansion import rows_of
 
 
 def find_patterns(data: Annotations) -> tuple[np.ndarray, np.ndarray]:
@@ -14,24 +15,18 @@ def find_patterns(data: Annotations) -> tuple[np.ndarray, np.ndarray]:
     cell = codes.coder * np.int32(len(data.classes)) + codes.label
     rng = np.random.default_rng(0)
     of_cell = rng.integers(2**64, size=len(data.coders) * len(data.classes), dtype=np.uint64)
-    of_known = rng.integers(2**64, size=len(data.classes) + 1, dtype=np.uint64)
+    facts = codes.known + codes.group * np.int64(len(data.classes) + 1) + 1
+    of_facts = rng.integers(2**64, size=facts.max() + 1, dtype=np.uint64)
     running = np.zeros(len(cell) + 1, np.uint64)
     np.cumsum(of_cell[cell], out=running[1:])
-    pattern, _ = pd.factorize(running[ends] - running[ends - sizes] + of_known[codes.known])
+    pattern, _ = pd.factorize(running[ends] - running[ends - sizes] + of_facts[facts])
     first = np.flatnonzero(np.diff(np.maximum.accumulate(pattern), prepend=-1))
 
     # Equal hashes almost surely mean equal labels; make certain.
     copies = np.flatnonzero(first[pattern] != np.arange(len(pattern)))
     originals = first[pattern[copies]]
-    if np.array_equal(codes.known[copies], codes.known[originals]) and np.array_equal(
+    if np.array_equal(facts[copies], facts[originals]) and np.array_equal(
         cell[rows_of(copies, sizes)], cell[rows_of(originals, sizes)]
     ):
         return pattern, first
     return np.arange(len(pattern)), np.arange(len(pattern))
-
-
-def rows_of(items: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The positions of these items' labels, given how many labels every item has."""
-    wanted = sizes[items]
-    shift = sizes.cumsum()[items] - wanted.cumsum()
-    return np.arange(wanted.sum()) + np.repeat(shift, wanted)

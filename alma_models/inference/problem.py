@@ -1,6 +1,6 @@
 """A model together with its data, as one argument for compiled functions."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ class Program(NamedTuple):
 
     function: Callable[..., None]
     options: tuple[tuple[str, Hashable], ...]
+    fingerprint: str = ""  # of a user's function, which may read variables that have since changed
 
     @classmethod
     def of(cls, model: Model) -> "Program":
@@ -42,6 +43,7 @@ class Problem:
 
     blocks: Block
     priors: Any
+    labels_per: Mapping[str, Any]  # by plate, how many labels each member has
     program: Program = field(metadata={"static": True})
     mesh: Mesh | None = field(default=None, metadata={"static": True})
 
@@ -58,6 +60,13 @@ class Problem:
         with handlers.block(), handlers.trace() as sites, handlers.substitute(data=dict(values)):
             self.program(*(block or self.first_block), self.priors)
         return sites
+
+    def redrawn(self, values: Values, block: Block, names: Collection[str], key: Any) -> Values:
+        """`values`, with the named sites drawn afresh from their priors."""
+        others = {name: value for name, value in values.items() if name not in names}
+        with handlers.block(), handlers.trace() as sites, handlers.seed(rng_seed=key):
+            handlers.substitute(self.program, others)(*block, self.priors)
+        return others | {name: sites[name]["value"] for name in names}
 
     def likelihood(self, values: Values, block: Block) -> LatentClass:
         """The distribution of a block's labels."""
@@ -131,7 +140,8 @@ class Problem:
         if self.mesh is None:
             return local(self, *args)
         whole, split = PartitionSpec(), PartitionSpec(SHARD)
-        specs = (replace(self, blocks=split, priors=whole), *[whole] * len(args))  # type: ignore[arg-type]
+        own = replace(self, blocks=split, priors=whole, labels_per=whole)  # type: ignore[arg-type]
+        specs = (own, *[whole] * len(args))
         return jax.shard_map(
             local, mesh=self.mesh, in_specs=specs, out_specs=whole, check_vma=False
         )(self, *args)

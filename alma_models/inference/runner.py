@@ -1,23 +1,27 @@
 """From a model and its data to a judged posterior."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from alma_models.data import NO_ANSWER
 from alma_models.errors import AlmaError, require_choice, require_whole
 from alma_models.inference import svi
+from alma_models.inference.alignment import aligned
 from alma_models.inference.devices import DeviceChoice
 from alma_models.inference.evaluation import at_each_draw, derived_values
 from alma_models.inference.layout import Kept
 from alma_models.inference.methods import METHODS, choose, require_usable
-from alma_models.inference.posterior import Posterior
+from alma_models.inference.modes import in_best_mode
+from alma_models.inference.posterior import Outcome, Posterior
 from alma_models.inference.sampling import Request
 from alma_models.inference.structure import dimensions
-from alma_models.inference.switching import swapped_classes, vote_shares
 from alma_models.inference.task import Subject, Task
+from alma_models.inference.truncation import check_quadrature, check_sticks, refined
 from alma_models.text import listed
+
+REFINEMENTS = 2  # of a quadrature that the user left alone
 
 
 @dataclass(frozen=True)
@@ -75,28 +79,28 @@ def infer(
             )
         task = subject.task(device, precise=True, kept=kept)
         method, because = choose(task, request)
-    require_usable(method, subject, request, list(options))
-    if task is None or method != "vb":  # which the trial layout suits as it is
-        task = subject.task(device, kept=kept, **_arrangement(method, subject, options))
-    task.problem  # noqa: B018  (placed once, before any threads want it)
 
-    posterior, by_chain, checks, problems = METHODS[method].run(task, request, **options)
-    probabilities = by_chain.mean(axis=0) if len(by_chain) > 1 else by_chain[0]
-    if not np.isfinite(probabilities).all():
-        raise AlmaError(
-            f"{subject.model.name} gave class probabilities that are not finite. Check the model "
-            "for logarithms of negative numbers, and its priors for extreme values."
-        )
-    notes: list[str] = []
-    if reversal := _against_the_vote(task, probabilities):
-        (notes if (subject.data.codes.known != NO_ANSWER).any() else problems).append(reversal)
+    may_refine = subject.model.priors.get(subject.model.quadrature or "") is None
+    for remaining in range(REFINEMENTS * may_refine, -1, -1):
+        require_usable(method, subject, request, list(options))
+        if task is None or method != "vb":  # which the trial layout suits as it is
+            task = subject.task(device, kept=kept, **_arrangement(method, subject, options))
+        outcome, notes = in_best_mode(task, partial(_attempt, method, request, options))
+        integral, too_coarse = check_quadrature(task, outcome.posterior)
+        if not (too_coarse and remaining):
+            break
+        subject, task = refined(subject), None
+    assert task is not None
+
+    problems = (*outcome.problems, *too_coarse, *check_sticks(subject, outcome.posterior))
     asked = request._replace(progress=None)._asdict() | options
     settings = {k: v for k, v in asked.items() if isinstance(v, str | int | float | np.number)}
+    if callable(options.get("guide")):
+        settings["guide"] = options["guide"].__name__  # a refit then refuses it, by name
     platform = task.devices[0].platform + (f" x {len(task.devices)}" if task.devices[1:] else "")
-    run = Run(
-        method, METHODS[method].gives, because, platform, settings, checks, (*problems,), (*notes,)
-    )
-    return task, _named(task, posterior), probabilities, run
+    gives, checks = METHODS[method].gives, outcome.checks | integral
+    run = Run(method, gives, because, platform, settings, checks, problems, (*notes,))
+    return task, _named(task, outcome.posterior), outcome.probabilities[0], run
 
 
 def _arrangement(method: str, subject: Subject, options: dict[str, Any]) -> dict[str, Any]:
@@ -109,15 +113,19 @@ def _arrangement(method: str, subject: Subject, options: dict[str, Any]) -> dict
     return {"precise": chosen.precise, "merge_below": chosen.merge_below, "batch_size": batch_size}
 
 
-def _against_the_vote(task: Task, probabilities: np.ndarray) -> str | None:
-    data = task.subject.data
-    swapped = swapped_classes(probabilities, vote_shares(task.votes), data.codes.counts)
-    if not swapped:
-        return None
-    return (
-        f"The classes {listed(data.classes[swapped])} have changed places against the vote. That "
-        "is right only if priors or known answers show that most coders mix them up."
-    )
+def _attempt(method: str, request: Request, options: dict[str, Any], task: Task) -> Outcome:
+    """One run of the method, with its chains' class probabilities pooled."""
+    task.problem  # noqa: B018  (placed once, before any threads want it)
+    posterior, by_chain, checks, problems = METHODS[method].run(task, request, **options)
+    probabilities = by_chain.mean(axis=0, keepdims=True) if len(by_chain) > 1 else by_chain
+    if not np.isfinite(probabilities).all():
+        raise AlmaError(
+            f"{task.subject.model.name} gave class probabilities that are not finite. Check the "
+            "model for logarithms of negative numbers, and its priors for extreme values."
+        )
+    if METHODS[method].gives != "exact" and not posterior.dirichlet_draws:
+        posterior = replace(posterior, values=aligned(task.subject, posterior.values))
+    return Outcome(posterior, probabilities, checks, problems)
 
 
 def _named(task: Task, posterior: Posterior) -> Posterior:

@@ -1,6 +1,7 @@
 """What `nuts` and `gibbs` share: warm up, restart flipped chains, and go on until they mix."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -8,12 +9,14 @@ import numpy as np
 
 from alma_models.errors import AlmaError, require_whole
 from alma_models.inference import convergence
+from alma_models.inference.alignment import aligned
 from alma_models.inference.chains import Chains, Record, Sampler, for_each, grouped
 from alma_models.inference.convergence import LEAST_DRAWS, LEAST_ESS, MOST_RHAT
 from alma_models.inference.evaluation import class_probabilities
+from alma_models.inference.modes import MARGIN, height
 from alma_models.inference.posterior import DRAWS, Arrays, Outcome, Posterior
 from alma_models.inference.progress import progress_bar
-from alma_models.inference.switching import flipped_chains
+from alma_models.inference.switching import flipped_chains, nearest_chain
 from alma_models.inference.task import Task
 from alma_models.text import counted
 
@@ -50,7 +53,6 @@ def sample(
     may_extend = thin is None and request.draws is None
     thin = thin or usual_thin
     work = chains * draws * sampler.gradients_per_step * (task.work + STEP_OVERHEAD)
-    weight = task.subject.data.codes.counts
 
     with progress_bar(request.progress, name, 0) as bar:
 
@@ -73,7 +75,9 @@ def sample(
         while True:
             _require_finite(task, record[0])
             probabilities = class_probabilities(task, record[0])
-            if flipped := flipped_chains(probabilities, task.votes, weight):
+            reference = _reference_chain(task, record[0], probabilities)
+            if flipped := flipped_chains(probabilities, reference, task.counted):
+                task = replace(task, start=probabilities[reference])
                 if restarts[flipped].max() >= RESTARTS:
                     raise AlmaError(_refusal(task, len(flipped), chains))
                 again = [i for i, members in enumerate(membership) if set(members) & set(flipped)]
@@ -85,6 +89,7 @@ def sample(
                 for old, new in zip(jax.tree.leaves(record), jax.tree.leaves(fresh), strict=True):
                     old[rows] = new
                 continue
+            record = aligned(task.subject, record[0]), record[1]
             checks, problems = _judge(record[0])
             if not (problems and may_extend and work * thin * 2 <= EXTRA_WORK):
                 break
@@ -95,6 +100,21 @@ def sample(
     if chains == 1:
         problems.append("One chain cannot show that it missed a mode. Run at least two.")
     return Outcome(Posterior(record[0], stats=record[1]), probabilities, checks, problems)
+
+
+def _reference_chain(task: Task, draws: Arrays, probabilities: np.ndarray) -> int:
+    """The chain nearest to where they began, unless another has found a clearly higher mode."""
+    began = task.votes if task.start is None else task.start
+    nearest = nearest_chain(probabilities, began, task.counted)
+    if not (others := flipped_chains(probabilities, nearest, task.counted)):
+        return nearest
+    draws = aligned(task.subject, draws)
+    heights = {
+        chain: height(task, {name: values[chain].mean(axis=0) for name, values in draws.items()})
+        + MARGIN * (chain == nearest)
+        for chain in (nearest, *others)
+    }
+    return max(heights, key=heights.__getitem__)
 
 
 def _judge(draws: Arrays) -> tuple[dict[str, Any], list[str]]:

@@ -1,8 +1,10 @@
 """What a model's trace says about it."""
 
 import functools
+import hashlib
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -14,9 +16,10 @@ from numpyro import handlers
 from alma_models.data import Annotations
 from alma_models.errors import AlmaError
 from alma_models.inference.compiling import tracing
-from alma_models.inference.problem import LABEL, Program, is_latent
+from alma_models.inference.dependence import Flow, follow
+from alma_models.inference.problem import LABEL, Program, Values, is_latent
 from alma_models.likelihoods import Design, LatentClass
-from alma_models.likelihoods.summing import drawing
+from alma_models.likelihoods.mixtures import DirichletMixture
 from alma_models.models import Model
 
 
@@ -27,34 +30,56 @@ class Site(NamedTuple):
     shape: tuple[int, ...]
     plates: tuple[str | None, ...]
     free_shape: tuple[int, ...] = ()
-    dirichlet: bool = False
+    family: type = object  # of its prior
+    components: int = 1  # of its prior, if that is a mixture
+    parents: frozenset[str] = frozenset()  # the sites on which its prior depends
+    learnt_spread: bool = False  # whether they can make that prior narrow
+    in_likelihood: bool = False  # whether the labels depend on it directly
+
+    @property
+    def plain_dirichlet(self) -> bool:
+        return issubclass(self.family, dist.Dirichlet) and not self.parents
+
+    @property
+    def pooled_over(self) -> str | None:
+        """Whether it has a value for each coder, or each item, with a prior that is learnt."""
+        return next((p for p in ("item", "coder") if p in self.plates and self.parents), None)
 
 
 @dataclass(frozen=True)
 class Structure:
-    """A model's sites, and how its likelihood depends on items."""
+    """A model's sites, and how its likelihood depends on them and on items."""
 
     latent: tuple[Site, ...]
     derived: tuple[Site, ...]
     states: int
     exchangeable: bool
-    inner_choices: bool  # whether the model sums out anything beside each item's class and state
+    has_difficulty: bool
+    other_terms: bool  # whether it has factors, scales or observations beside its labels
+    flow: Flow
 
     @property
     def size(self) -> int:
         """The number of values in one draw."""
         return sum(math.prod(site.shape) for site in (*self.latent, *self.derived))
 
+    @property
+    def pooled_plates(self) -> list[str]:
+        return sorted({site.pooled_over for site in self.latent if site.pooled_over})
+
     def within(self, plate: str) -> list[str]:
         """The latent sites that have a value for each member of a plate."""
         return [site.name for site in self.latent if plate in site.plates]
 
 
-def read_structure(model: Model, data: Annotations, priors: Any) -> Structure:
+def read_model(model: Model, data: Annotations, priors: Any) -> tuple[Program, Structure]:
     """Trace the model on the data's shapes alone, which computes nothing."""
     leaves, tree = jax.tree.flatten((Design.of(data), data.codes.label, priors))
     shapes = tuple(jax.ShapeDtypeStruct(np.shape(leaf), jnp.result_type(leaf)) for leaf in leaves)
-    return _read(Program.of(model), model.name, model.exchangeable, tree, shapes)
+    program = Program.of(model)
+    if not model.built_in:
+        program = program._replace(fingerprint=_fingerprint(program, tree, shapes))
+    return program, _read(program, model.name, model.exchangeable, tree, shapes)
 
 
 def dimensions(model: Model, structure: Structure) -> dict[str, tuple[str, ...]]:
@@ -71,28 +96,74 @@ def dimensions(model: Model, structure: Structure) -> dict[str, tuple[str, ...]]
 def _read(
     program: Program, name: str, exchangeable: bool | None, tree: Any, shapes: tuple[Any, ...]
 ) -> Structure:
+    arguments = jax.tree.unflatten(tree, shapes)
     found = []
 
     def inspect(design: Design, labels: jax.Array, priors: Any) -> None:
-        with drawing(jax.random.key(0)) as sums:
-            sites = _trace(program, design, labels, priors)
+        sites = _trace(program, design, labels, priors)
         _require_contract(name, sites)
-        latent = tuple(_site(site) for site in sites.values() if is_latent(site))
-        derived = tuple(_site(site) for site in sites.values() if site["type"] == "deterministic")
-        alike = _ignores_items(program, design, priors) if exchangeable is None else exchangeable
-        states = sites[LABEL]["fn"].log_emissions.shape[2]
-        found.append(Structure(latent, derived, states, alike, next(sums) > 0))
+        values = {name: site["value"] for name, site in sites.items() if is_latent(site)}
+        flow = follow(partial(_distributions, program), values, design, labels, priors)
+        likelihood = sites[LABEL]["fn"]
+        sampled = [site for site in sites.values() if site["type"] == "sample"]
+        found.append(
+            Structure(
+                tuple(_latent(sites[name], flow) for name in values),
+                tuple(_derived(s) for s in sites.values() if s["type"] == "deterministic"),
+                states=likelihood.log_emissions.shape[2],
+                exchangeable=_ignores_items(program, design, priors)
+                if exchangeable is None
+                else exchangeable,
+                has_difficulty=likelihood.difficulty is not None,
+                other_terms=len(sampled) > len(values) + 1
+                or any(site["scale"] is not None for site in sampled),
+                flow=flow,
+            )
+        )
 
     with tracing():
-        jax.eval_shape(inspect, *jax.tree.unflatten(tree, shapes))
+        jax.eval_shape(inspect, *arguments)
     return found[0]
 
 
-def _trace(program: Program, design: Design, labels: Any, priors: Any) -> dict[str, Any]:
+def _fingerprint(program: Program, tree: Any, shapes: tuple[Any, ...]) -> str:
+    """A digest of all that the function computes now, with any numbers that it reads elsewhere."""
+
+    def everything(filler: jax.Array, *arguments: Any) -> Any:
+        sites = _trace(program, *arguments, filler=filler)  # type: ignore[misc]
+        return {
+            name: (site["value"], site.get("fn"), site.get("scale"))
+            for name, site in sites.items()
+            if site["type"] != "plate"
+        }
+
+    with tracing():
+        lowered = jax.jit(everything).lower(1.0, *jax.tree.unflatten(tree, shapes))
+    return hashlib.sha256(f"{lowered.out_tree}{lowered.as_text()}".encode()).hexdigest()
+
+
+def _distributions(program: Program, values: Values, *arguments: Any) -> dict[str, Any]:
+    """For each site, the arrays that its distribution is made of, and those that set its width."""
+    with handlers.block(), handlers.trace() as sites, handlers.substitute(data=dict(values)):
+        program(*arguments)
+    priors = {name: unwrapped(sites[name]["fn"]) for name in values}
+    labels = sites[LABEL]["fn"]
+    return {
+        "all": {LABEL: [labels.log_weights, labels.log_emissions]}
+        | {name: jax.tree.leaves(prior) for name, prior in priors.items()},
+        "width": {k: jax.tree.leaves(getattr(v, "scale", v)) for k, v in priors.items()},
+    }
+
+
+def _trace(
+    program: Program, design: Design, labels: Any, priors: Any, filler: Any = 1
+) -> dict[str, Any]:
     def placeholder(site: dict[str, Any]) -> jax.Array | None:
         if not is_latent(site):
             return None
-        return jnp.ones(site["fn"].shape(), int if site["fn"].support.is_discrete else float)
+        return jnp.full(
+            site["fn"].shape(), filler, int if site["fn"].support.is_discrete else float
+        )
 
     with (
         handlers.block(),
@@ -104,15 +175,20 @@ def _trace(program: Program, design: Design, labels: Any, priors: Any) -> dict[s
 
 
 def _ignores_items(program: Program, design: Design, priors: Any) -> bool:
-    """Whether the model runs on a design from which all facts about items have been removed."""
+    """Whether the model runs on a design from which all facts about items have been removed,
+    but for the group of one item more than there are."""
     hidden: dict[str, Any] = dict.fromkeys(
         ("item", "coder", "mask", "weight", "known", "items"), object()
     )
+    hidden["group"] = np.zeros(design.items + 1, int)
     try:
         likelihood = _trace(program, replace(design, **hidden), object(), priors)[LABEL]["fn"]
     except Exception:
         return False
-    return likelihood.log_weights.ndim == 2 and likelihood.context is None
+    return (
+        likelihood.log_weights.shape[:-2] in ((), (design.items + 1,))
+        and likelihood.context is None
+    )
 
 
 def _require_contract(name: str, sites: dict[str, Any]) -> None:
@@ -136,16 +212,27 @@ def _require_contract(name: str, sites: dict[str, Any]) -> None:
         raise AlmaError(f"{name} has nothing to infer. Give it at least one parameter.")
 
 
-def _site(site: dict[str, Any]) -> Site:
+def _derived(site: dict[str, Any]) -> Site:
     shape = jnp.shape(site["value"])
+    return Site(site["name"], shape, (None,) * len(shape))
+
+
+def _latent(site: dict[str, Any], flow: Flow) -> Site:
+    name, shape, prior = site["name"], jnp.shape(site["value"]), unwrapped(site["fn"])
     plates: list[str | None] = [None] * len(shape)
-    if not is_latent(site):
-        return Site(site["name"], shape, tuple(plates))
     for frame in site["cond_indep_stack"]:
         plates[frame.dim - site["fn"].event_dim] = frame.name
-    free_shape = dist.biject_to(site["fn"].support).inverse_shape(shape)
-    dirichlet = isinstance(unwrapped(site["fn"]), dist.Dirichlet)
-    return Site(site["name"], shape, tuple(plates), tuple(free_shape), dirichlet)
+    return Site(
+        name,
+        shape,
+        tuple(plates),
+        tuple(dist.biject_to(site["fn"].support).inverse_shape(shape)),
+        family=type(prior),
+        components=len(prior.share) if isinstance(prior, DirichletMixture) else 1,
+        parents=frozenset().union(*flow.sources["all"][name]),
+        learnt_spread=any(flow.sources["width"][name]),
+        in_likelihood=any(name in sources for sources in flow.sources["all"][LABEL]),
+    )
 
 
 def unwrapped(distribution: dist.Distribution) -> dist.Distribution:

@@ -1,6 +1,7 @@
 """Noticing when a chain has swapped the meanings of classes."""
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 LEAST_ITEMS = 2  # classes that hold fewer items than this change places by chance
 
@@ -28,13 +29,25 @@ def swapped_classes(
     return swapped
 
 
-def flipped_chains(by_chain: np.ndarray, votes: np.ndarray, weight: np.ndarray) -> list[int]:
-    """The chains whose classes are permuted against those of the chain nearest to the vote."""
-    nearest = np.einsum("nic,ic->n", by_chain, vote_shares(votes) * weight[:, None]).argmax()
+def matching_order(
+    probabilities: np.ndarray, reference: np.ndarray, weight: np.ndarray
+) -> np.ndarray:
+    """The order of the columns that matches `reference` best, if clearly better than their own."""
+    overlap = (reference * weight[:, None]).T @ probabilities
+    return linear_sum_assignment(overlap + np.eye(len(overlap)) * LEAST_ITEMS / 2, True)[1]
+
+
+def nearest_chain(by_chain: np.ndarray, votes: np.ndarray, weight: np.ndarray) -> int:
+    """The chain whose classes agree most with the vote."""
+    return int(np.einsum("nic,ic->n", by_chain, vote_shares(votes) * weight[:, None]).argmax())
+
+
+def flipped_chains(by_chain: np.ndarray, reference: int, weight: np.ndarray) -> list[int]:
+    """The chains whose classes are permuted against those of one of them."""
     return [
         chain
         for chain, probabilities in enumerate(by_chain)
-        if chain != nearest and swapped_classes(probabilities, by_chain[nearest], weight)
+        if chain != reference and swapped_classes(probabilities, by_chain[reference], weight)
     ]
 
 

@@ -1,5 +1,6 @@
 """A model and its data made ready for a method, on the devices and in the precision it needs."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from alma_models.inference.compiling import use_disk_cache
 from alma_models.inference.devices import DeviceChoice, Devices, find_devices, mesh_of, place
 from alma_models.inference.layout import BLOCK_CELLS, Layout, lay_out
 from alma_models.inference.problem import Problem, Program
-from alma_models.inference.structure import Structure, read_structure
+from alma_models.inference.structure import Structure, read_model
 from alma_models.models import Model
 
 FLOAT32_LABELS = 500_000  # beyond this, float32 blurs the differences of energy that NUTS needs
@@ -29,6 +30,7 @@ class Subject:
     model: Model
     data: Annotations
     priors: Any
+    program: Program
     structure: Structure
 
     @classmethod
@@ -40,13 +42,18 @@ class Subject:
             )
         use_disk_cache()
         priors = model.priors_for(data)
-        structure = read_structure(model, data, priors)
+        program, structure = read_model(model, data, priors)
         if data.anonymous and structure.within("coder"):
             raise AlmaError(
                 f"{model.name} has parameters for each coder, and vote counts name no coders. "
                 "Choose a model that treats all coders alike, or name none."
             )
-        return cls(model, data, priors, structure)
+        if structure.within("item") and (data.codes.counts > 1).any():
+            raise AlmaError(
+                f"{model.name} has parameters for each item, and a counted pattern stands for "
+                "several. Give each item its own rows, or choose another model."
+            )
+        return cls(model, data, priors, program, structure)
 
     def task(
         self, device: DeviceChoice = "cpu", precise: bool = False, **arrangement: Any
@@ -60,9 +67,8 @@ class Subject:
                 "minibatches. Fit it whole, or declare @model(exchangeable=True) if that is so."
             )
         # Every block works the model's tables out again, so large tables call for large blocks.
-        arrangement.setdefault(
-            "block_cells", max(BLOCK_CELLS, PARAMETER_WORK * self.structure.size)
-        )
+        cells = max(BLOCK_CELLS // self.structure.states, PARAMETER_WORK * self.structure.size)
+        arrangement.setdefault("block_cells", cells)
         layout = lay_out(self.data, exchangeable=exchangeable, shards=len(devices), **arrangement)
         precise = precise or jax.config.values["jax_enable_x64"] or len(self.data) > FLOAT32_LABELS
         return Task(self, layout, devices, precise)
@@ -76,6 +82,7 @@ class Task:
     layout: Layout
     devices: Devices
     precise: bool
+    start: np.ndarray | None = None  # items x classes, to begin from in place of the vote
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -95,21 +102,27 @@ class Task:
     def problem(self) -> Problem:
         with self.running():
             blocks = place(self.layout.blocks, self.devices, sharded=True)
-            priors = place(self.subject.priors, self.devices)
-        return Problem(blocks, priors, Program.of(self.subject.model), mesh_of(self.devices))
+            priors, labels_per = place((self.subject.priors, self._labels_per()), self.devices)
+        return Problem(blocks, priors, labels_per, self.subject.program, mesh_of(self.devices))
+
+    @cached_property
+    def counted(self) -> np.ndarray:
+        """How many times each item counts: not at all, if it is held out."""
+        kept = self.layout.to_items(np.asarray(self.layout.blocks.design.weight)) > 0
+        return self.subject.data.codes.counts * kept
 
     @cached_property
     def votes(self) -> np.ndarray:
         """Items x classes, with no votes for an item that is held out."""
-        counted = self.layout.to_items(np.asarray(self.layout.blocks.design.weight)) > 0
-        return self.subject.data.votes() * counted[:, None]
+        return self.subject.data.votes() * (self.counted > 0)[:, None]
 
     @property
     def work(self) -> int:
         """The cost of one gradient, in units of one label under one class."""
         structure = self.subject.structure
         cells = self.layout.blocks.labels.size * self.layout.blocks.design.classes
-        return cells * structure.states + PARAMETER_WORK * structure.size
+        parameters = sum(math.prod(site.shape) * site.components for site in structure.latent)
+        return cells * structure.states + PARAMETER_WORK * parameters
 
     def pinned(self, rng: np.random.Generator | None = None) -> Problem:
         """The problem with every item's class taken as known, from its vote.
@@ -117,7 +130,7 @@ class Task:
         Methods begin on this problem, which starts any model where classes mean what the labels
         say. With `rng` the classes are drawn, so that chains start apart; without, ties stay open.
         """
-        votes = self.votes
+        votes = self.votes if self.start is None else self.start
         if rng is None:
             clear = (votes == votes.max(axis=1, keepdims=True)).sum(axis=1) == 1
             guess = np.where(clear, votes.argmax(axis=1), NO_ANSWER)
@@ -129,3 +142,9 @@ class Task:
         classes = np.where(known == NO_ANSWER, guess, known).astype(np.int32)
         per_slot = self.layout.to_slots(classes, NO_ANSWER)
         return self.problem.given(place(per_slot, self.devices, sharded=True))
+
+    def _labels_per(self) -> dict[str, np.ndarray]:
+        """For the plates whose sites have learnt priors."""
+        data, plates = self.subject.data, self.subject.structure.pooled_plates
+        counters = {"coder": data.usage, "item": lambda: self.votes}
+        return {plate: counters[plate]().sum(axis=1).astype(float) for plate in plates}

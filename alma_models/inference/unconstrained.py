@@ -8,11 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
-from numpyro.distributions import biject_to, constraints
+from numpyro.distributions import Normal, biject_to, constraints
 from numpyro.infer.util import log_density
 
-from alma_models.inference.problem import Problem
-from alma_models.inference.structure import Site
+from alma_models.inference.problem import Problem, is_latent
+from alma_models.inference.structure import Site, unwrapped
+
+LABELS_LIKE_A_PRIOR = 12  # this many say as much about a log odds as a typical learnt prior does
 
 
 @dataclass(frozen=True)
@@ -27,31 +29,54 @@ class FreeSpace:
 
     def potential(self, problem: Problem, position: jax.Array, jacobian: Any = True) -> jax.Array:
         """Minus the log posterior density: of the vector, or without `jacobian` of the sites."""
-        values, log_stretch = self._transform(problem, position)
+        values, log_stretch = self.transform(problem, position)
         return -log_density(problem.model, (), {}, values)[0] - jacobian * log_stretch
 
     def constrain(self, problem: Problem, position: jax.Array) -> dict[str, jax.Array]:
         """The sites' values."""
-        return self._transform(problem, position)[0]
+        return self.transform(problem, position)[0]
 
-    def _transform(self, problem: Problem, position: jax.Array) -> tuple[dict[str, jax.Array], Any]:
+    def transform(self, problem: Problem, position: jax.Array) -> tuple[dict[str, jax.Array], Any]:
+        """The sites' values, and the log determinant of the Jacobian."""
         parts = jax.lax.split(position, [math.prod(site.free_shape) for site in self.sites])
         free = {
-            s.name: part.reshape(s.free_shape) for s, part in zip(self.sites, parts, strict=True)
+            s.name: (s, p.reshape(s.free_shape)) for s, p in zip(self.sites, parts, strict=True)
         }
         values, log_stretch = {}, []
 
         # The model is run, because one site's support may depend on another's value.
         def constrained(site: dict[str, Any]) -> jax.Array | None:
-            if site["type"] != "sample" or site["name"] not in free:
+            if not is_latent(site):
                 return None
-            values[site["name"]], term = _onto(site["fn"].support, free[site["name"]])
+            if site["name"] not in free:  # none of this space's sites depends on it
+                return jnp.ones(site["fn"].shape())
+            own, part = free[site["name"]]
+            if own.family is Normal and own.pooled_over:
+                value, term = _partly_centred(problem, own, unwrapped(site["fn"]), part)
+            else:
+                value, term = _onto(site["fn"].support, part)
+            values[own.name] = value
             log_stretch.append(term.sum())
-            return values[site["name"]]
+            return value
 
         with handlers.block(), handlers.substitute(substitute_fn=constrained):
             problem.program(*problem.first_block, problem.priors)
         return values, sum(log_stretch)
+
+
+def _partly_centred(
+    problem: Problem, site: Site, prior: Normal, free: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """As `_onto`, for a hierarchy: centred for those with many labels, and not for those with few.
+
+    Either form alone gives the other kind a funnel. This is the family of Gorinova et al. (2020),
+    with each weight set to the share of the precision that the labels should supply.
+    """
+    plate = site.pooled_over or ""
+    labels = problem.labels_per[plate].reshape([-1 if p == plate else 1 for p in site.plates])
+    centred = labels / (labels + LABELS_LIKE_A_PRIOR * free.size / labels.size)
+    log_scale = jnp.broadcast_to((1 - centred) * jnp.log(prior.scale), free.shape)
+    return prior.loc + jnp.exp(log_scale) * (free - centred * prior.loc), log_scale
 
 
 def _onto(support: constraints.Constraint, free: jax.Array) -> tuple[jax.Array, jax.Array]:

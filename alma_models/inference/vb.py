@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import digamma, gammaln
+from jax.scipy.special import digamma
 from tqdm import tqdm
 
 from alma_models.errors import AlmaError, require_whole
@@ -19,6 +19,7 @@ from alma_models.inference.progress import progress_bar
 from alma_models.inference.sampling import Request
 from alma_models.inference.structure import Site
 from alma_models.inference.task import Task
+from alma_models.likelihoods.mixtures import log_beta
 
 LOG_FLOOR = -300.0  # the product of two such entries is still a normal float64
 
@@ -54,12 +55,12 @@ def run(
     with task.running(), progress_bar(request.progress, "vb") as bar:
         prior = _prior(structure.latent, task.problem)
         for attempt in range(1 + restarts):
-            if start is not None and attempt == 0:
+            if start is not None and attempt == 0 and task.start is None:
                 filled = {k: np.where(np.isnan(start[k]), prior[k], start[k]) for k in prior}
                 first = place(filled, task.devices)
             else:
                 rng = np.random.default_rng((request.seed, attempt)) if attempt else None
-                first = _step(task.pinned(rng), prior, prior)[0]
+                first = _step(task.pinned(rng), prior, _parted(task, prior, request, attempt))[0]
             ascents.append(_ascend(task.problem, prior, first, least_gain, max_steps, bar))
         best = max(ascents, key=lambda ascent: ascent.elbo[-1])
         typical = jax.device_get(_typical(best.concentrations))
@@ -70,6 +71,15 @@ def run(
     checks = {"elbo": best.elbo, "elbo_by_start": [ascent.elbo[-1] for ascent in ascents]}
     unfinished = f"The ELBO was still rising after {max_steps:,} steps. Raise max_steps."
     return Outcome(posterior, probabilities, checks, [] if best.converged else [unfinished])
+
+
+def _parted(task: Task, prior: Values, request: Request, attempt: int) -> Values:
+    """The prior, with noise if the model has components that would otherwise stay alike."""
+    if task.subject.model.unordered is None:
+        return prior
+    rng = np.random.default_rng((request.seed, attempt, 1))
+    noisy = {k: np.asarray(v) * rng.lognormal(0, 0.5, v.shape) for k, v in prior.items()}
+    return place(noisy, task.devices)
 
 
 def _ascend(
@@ -92,10 +102,6 @@ def _expected_log(concentrations: jax.Array) -> jax.Array:
     return digamma(concentrations) - digamma(concentrations.sum(axis=-1, keepdims=True))
 
 
-def _log_beta(concentrations: jax.Array) -> jax.Array:
-    return gammaln(concentrations).sum() - gammaln(concentrations.sum(axis=-1)).sum()
-
-
 @compiled("sites")
 def _prior(sites: tuple[Site, ...], problem: Problem) -> Values:
     return prior_counts(problem, sites)
@@ -114,7 +120,8 @@ def _step(problem: Problem, prior: Values, current: Values) -> tuple[Values, Any
         problem, {k: jnp.exp(v.clip(LOG_FLOOR)) for k, v in logs.items()}
     )
     divergence = sum(
-        _log_beta(prior[k]) - _log_beta(current[k]) + ((current[k] - prior[k]) * logs[k]).sum()
+        (log_beta(prior[k]) - log_beta(current[k])).sum()
+        + ((current[k] - prior[k]) * logs[k]).sum()
         for k in prior
     )
     return {name: prior[name] + expected[name] for name in prior}, log_likelihood - divergence

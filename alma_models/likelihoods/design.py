@@ -30,9 +30,11 @@ class Design:
         How many times the item counts: 0 if it is held out, and more than 1 for a pattern.
     known : array, an entry per item
         Its true class, or -1.
-    items, coders, classes, labels : int
-        The sizes.
-    grouped : bool
+    group : array, an entry per item
+        Its group's position.
+    items, coders, classes, labels, groups : int
+        The sizes. Items without groups are all in one.
+    counted : bool
         Whether any weight can exceed 1.
     lanes : int
         The labels are this many runs of equal length, in which the same place holds the same item.
@@ -43,11 +45,13 @@ class Design:
     mask: Vector
     weight: Vector
     known: Vector
+    group: Vector
     items: int = field(metadata=_STATIC)
     coders: int = field(metadata=_STATIC)
     classes: int = field(metadata=_STATIC)
     labels: int = field(metadata=_STATIC)
-    grouped: bool = field(metadata=_STATIC)
+    groups: int = field(metadata=_STATIC)
+    counted: bool = field(metadata=_STATIC)
     lanes: int = field(default=1, metadata=_STATIC)
 
     @classmethod
@@ -60,18 +64,21 @@ class Design:
             mask=np.ones(len(codes.item), np.float32),
             weight=codes.counts.astype(float),
             known=codes.known,
+            group=codes.group,
             items=len(data.items),
             coders=len(data.coders),
             classes=len(data.classes),
             labels=len(codes.item),
-            grouped=bool((codes.counts > 1).any()),
+            groups=max(len(data.groups), 1),
+            counted=bool((codes.counts > 1).any()),
         )
 
     @contextmanager
     def plates(self, *names: str, **own: int) -> Iterator[None]:
-        """Nested plates, outermost first: any of `item`, `coder` and `true_class`, then the
-        model's `own`, given with their sizes."""
+        """Nested plates, outermost first: any of `item`, `coder`, `true_class` and `group`,
+        then the model's `own`, given with their sizes."""
         sizes = {"item": self.items, "coder": self.coders, "true_class": self.classes}
+        sizes["group"] = self.groups
         for name in names:
             require_choice("plate", name, sizes)
         nested = {name: sizes[name] for name in names} | own

@@ -31,9 +31,11 @@ class LatentClass(Distribution):
         The log probability of each label.
     context : integer array with an entry per label, optional
         Each label's row of `log_emissions`. By default it is the coder, or the only row.
+    difficulty : array that broadcasts to (item, class, state), optional
+        How hard an item is in each class and state. It only feeds the fit's table of difficulty.
     """
 
-    pytree_data_fields = ("design", "log_weights", "log_emissions", "context")
+    pytree_data_fields = ("design", "log_weights", "log_emissions", "context", "difficulty")
 
     def __init__(
         self,
@@ -42,6 +44,7 @@ class LatentClass(Distribution):
         log_emissions: Float[Array, "context class state label"],
         context: Int[Array, " labels"] | None = None,
         *,
+        difficulty: Float[Array, "*item class state"] | None = None,
         validate_args: bool | None = None,
     ) -> None:
         _require_shapes(design, jnp.shape(log_weights), jnp.shape(log_emissions), context is None)
@@ -49,6 +52,7 @@ class LatentClass(Distribution):
         self.log_weights = jnp.asarray(log_weights)
         self.log_emissions = jnp.asarray(log_emissions)
         self.context = context
+        self.difficulty = difficulty
         super().__init__(batch_shape=(), event_shape=(design.labels,), validate_args=validate_args)
 
     @classmethod
@@ -79,7 +83,7 @@ class LatentClass(Distribution):
     def log_prob(self, value: Int[Array, " labels"]) -> Float[Array, " item"]:
         """One term per item, times the item's weight."""
         terms = self._log_terms(value).reshape(self.design.items, -1)
-        return sum_out(terms, once=not self.design.grouped) * self.design.weight
+        return sum_out(terms, once=not self.design.counted) * self.design.weight
 
     def log_joint(self, value: Int[Array, " labels"]) -> Float[Array, "item class"]:
         """The log probability of each item's labels together with each true class."""
@@ -91,6 +95,12 @@ class LatentClass(Distribution):
         counted = (self.design.mask > 0)[:, None, None]
         others = self._log_terms(value)[self.design.item] - counted * own
         return jax.nn.logsumexp(jax.nn.log_softmax(others, axis=(1, 2)) + own, axis=(1, 2))
+
+    def difficulty_moments(self, value: Int[Array, " labels"]) -> Float[Array, "item 2"]:
+        """The mean of each item's difficulty given its labels, and the mean of its square."""
+        posterior = jax.nn.softmax(self._log_terms(value), axis=(1, 2))
+        powers = jnp.asarray(self.difficulty)[..., None] ** jnp.array([1, 2])
+        return (posterior[..., None] * powers).sum(axis=(1, 2))
 
     def sample(self, key: jax.Array, sample_shape: tuple[int, ...] = ()) -> jax.Array:
         return self.sample_with_classes(key, sample_shape)[0]
@@ -112,7 +122,7 @@ class LatentClass(Distribution):
 
     def prevalence_and_confusion(
         self,
-    ) -> tuple[Float[Array, " class"], Float[Array, "coder class label"]]:
+    ) -> tuple[Float[Array, "group class"], Float[Array, "coder class label"]]:
         """What the coders' profiles are made of, averaged over items and states.
 
         Where all coders share one matrix, the coder axis has length 1.
@@ -120,10 +130,12 @@ class LatentClass(Distribution):
         design = self.design
         weights = jnp.exp(self.log_weights) * jnp.ones(self.log_emissions.shape[1:3])
         if weights.ndim == 3:
-            weights = jnp.broadcast_to(weights, (design.items, *weights.shape[1:]))
-            weights = jnp.average(weights, axis=0, weights=design.weight)
-        prevalence = weights.sum(axis=-1)
-        state = weights / prevalence[:, None].clip(jnp.finfo(weights.dtype).tiny)
+            by_item = jnp.asarray(design.weight)[:, None, None] * weights
+            weights = jax.ops.segment_sum(by_item, design.group, design.groups)
+            weights /= weights.sum(axis=(1, 2), keepdims=True)
+        weights = jnp.broadcast_to(weights, (design.groups, *weights.shape[-2:]))
+        prevalence, state = weights.sum(axis=-1), weights.sum(axis=0)
+        state /= state.sum(axis=-1, keepdims=True).clip(jnp.finfo(weights.dtype).tiny)
         confusion = (state[..., None] * jnp.exp(self.log_emissions)).sum(axis=2)
         if self.context is not None:  # average over the labels that each coder gave
             times = (design.mask * jnp.asarray(design.weight)[design.item])[:, None, None]

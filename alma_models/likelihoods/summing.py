@@ -18,6 +18,7 @@ from jax.typing import ArrayLike
 from alma_models.likelihoods.fusion import uniform
 
 IMPOSSIBLE = -1e30  # minus infinity would make gradients NaN
+FLOORED_LOG, SUM_OUT = "floored_log", "sum_out"  # scopes, by which a trace shows these functions
 
 _keys: ContextVar[Iterator[jax.Array] | None] = ContextVar("keys", default=None)
 
@@ -25,7 +26,8 @@ _keys: ContextVar[Iterator[jax.Array] | None] = ContextVar("keys", default=None)
 def floored_log(probability: ArrayLike) -> jax.Array:
     """A logarithm that stays finite, with a finite gradient, at zero."""
     probability = jnp.asarray(probability, dtype=float)
-    return jnp.log(jnp.maximum(probability, jnp.finfo(probability.dtype).tiny))
+    with jax.named_scope(FLOORED_LOG):
+        return jnp.log(jnp.maximum(probability, jnp.finfo(probability.dtype).tiny))
 
 
 def sum_out(log_terms: jax.Array, *, once: bool = False) -> jax.Array:
@@ -34,16 +36,18 @@ def sum_out(log_terms: jax.Array, *, once: bool = False) -> jax.Array:
     `once` promises that no result is counted more than once, which makes drawing cheaper.
     """
     keys = _keys.get()
-    return _log_sum_exp(log_terms) if keys is None else _sum_and_draw(once, log_terms, next(keys))
+    with jax.named_scope(SUM_OUT):
+        if keys is None:
+            return _log_sum_exp(log_terms)
+        return _sum_and_draw(once, log_terms, next(keys))
 
 
 @contextmanager
-def drawing(key: jax.Array) -> Iterator[Iterator[int]]:
-    """Make the gradient of every `sum_out` in the block a draw. Yields the counter of them."""
-    counter = itertools.count()
-    token = _keys.set(jax.random.fold_in(key, index) for index in counter)
+def drawing(key: jax.Array) -> Iterator[None]:
+    """Make the gradient of every `sum_out` in the block a draw."""
+    token = _keys.set(jax.random.fold_in(key, index) for index in itertools.count())
     try:
-        yield counter
+        yield
     finally:
         _keys.reset(token)
 

@@ -31,6 +31,8 @@ class Model:
     coords: Mapping[str, Sequence[str]] = field(default_factory=dict)
     conjugate: bool | None = None
     exchangeable: bool | None = None
+    unordered: str | None = None
+    quadrature: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -46,6 +48,16 @@ class Model:
     def options(self) -> dict[str, Any]:
         """The settings that shape the model itself, with their present values."""
         return {k: value for k, value in self._current(self.function).items() if k != "priors"}
+
+    @property
+    def built_in(self) -> bool:
+        """Whether the function is this package's own."""
+        return str(getattr(self.function, "__module__", "")).startswith("alma_models.")
+
+    @property
+    def stated_priors(self) -> bool:
+        """Whether the user has set any prior."""
+        return bool(set(self.settings) & set(self.priors) - {self.quadrature})
 
     def priors_for(self, data: Annotations) -> Any:
         """The priors as the arrays that `function` receives for these data."""
@@ -87,6 +99,8 @@ def model(
     coords: Mapping[str, Sequence[str]] | None = None,
     conjugate: bool | None = None,
     exchangeable: bool | None = None,
+    unordered: str | None = None,
+    quadrature: str | None = None,
 ) -> Callable[[Callable[..., None]], Model]:
     """Declare a model. A function that needs none of this can be fitted as it is.
 
@@ -104,11 +118,18 @@ def model(
     exchangeable : bool, optional
         Whether the model treats all items alike, so that they can be merged into patterns and cut
         into minibatches and shards. By default this is found by trial.
+    unordered : str, optional
+        A dimension whose members have no natural order, so that draws must be aligned. The first
+        site that has it holds their shares.
+    quadrature : str, optional
+        The setting that gives the number of states, where these are the nodes of an integral.
+        Each fit is then checked with twice as many.
     """
 
     def declare(function: Callable[..., None]) -> Model:
         wants_priors = "priors" in inspect.signature(function).parameters
-        declared = Model(function, priors, event_dims or {}, coords or {}, conjugate, exchangeable)
+        facts = conjugate, exchangeable, unordered, quadrature
+        declared = Model(function, priors, event_dims or {}, coords or {}, *facts)
         if wants_priors != (priors is not None):
             raise AlmaError(
                 f"{declared.name} needs both a `priors` parameter and @model(priors=...) to fill "
@@ -125,6 +146,11 @@ def _imported(module: str, name: str, settings: Mapping[str, Any]) -> Model:
 
 def _plain(value: Any) -> Any:
     """A private copy in built-in types, which a saved fit can hold."""
+    if isinstance(value, pd.DataFrame):
+        raise AlmaError(
+            "A setting cannot be a DataFrame, whose names would be ignored. Put its rows and "
+            "columns in the order of data.classes, and pass .to_numpy()."
+        )
     if isinstance(value, Mapping | pd.Series):
         return {name: _plain(entry) for name, entry in value.items()}
     if hasattr(value, "__array__"):

@@ -49,6 +49,35 @@ def confusion_rows(
     return rounded(rows)
 
 
+def coins(data: Annotations, accuracy: ByCoder, strength: ByCoder) -> np.ndarray:
+    """Coders x (right, wrong): the default rows of a confusion matrix, with the errors merged."""
+    first_row = confusion_rows(data, accuracy, strength, None)[:, 0]
+    return np.column_stack([first_row[:, 0], first_row[:, 1:].sum(axis=1)])
+
+
+def log_odds(
+    data: Annotations, accuracy: ByCoder, strength: ByCoder
+) -> tuple[np.ndarray, np.ndarray]:
+    """By coder, the mean and deviation of a normal prior on the log odds of being right."""
+    right = by_coder(data, "accuracy", accuracy, 0.75, 0, 1)
+    precision = by_coder(data, "strength", strength, 3.0, 0) * right * (1 - right)
+    return np.log(right / (1 - right)), precision**-0.5
+
+
+def positive(name: str, stated: float) -> np.ndarray:
+    """One number above 0."""
+    return _checked(name, stated, (), 0, np.inf)
+
+
+def for_all_coders(*stated: Any) -> None:
+    """Refuse priors by coder, in a model that has no place for them."""
+    if any(isinstance(value, Mapping) for value in stated):
+        raise AlmaError(
+            "This model has one prior for all coders, so its priors cannot go by coder. "
+            "Give one value, or choose a model such as dawid_skene."
+        )
+
+
 def rounded(concentrations: np.ndarray) -> np.ndarray:
     """Without the rounding error that would turn a flat 1 into a spiked 0.9999999999999998."""
     return np.where(np.isclose(concentrations, 1, rtol=1e-12, atol=0), 1.0, concentrations)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from alma_models.errors import AlmaError
-from alma_models.text import listed
+from alma_models.text import counted, listed
 
 _SEPARATORS = "\t,;|"
 
@@ -24,16 +24,16 @@ def read_delimited(path: Path, notices: list[str]) -> pd.DataFrame:
     content = _as_utf8(content, path, notices)
     try:
         skipped, separator, header = _find_header(content, path)
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", pd.errors.ParserWarning)  # it would drop cells
-            table = pd.read_csv(
-                io.BytesIO(content[skipped:]),
-                sep=separator,
-                dtype="category",
-                na_filter=False,
-                index_col=False,
-                skipinitialspace=True,
-            )
+        table = _parse(content[skipped:], separator, csv.QUOTE_MINIMAL)
+        if swallowed := b'"' in content and _rows_inside_cells(table, separator):
+            if separator == "\t":  # many programs write TSV without any quoting
+                table = _parse(content[skipped:], separator, csv.QUOTE_NONE)
+                notices.append(f"{path.name} has a stray quote, so quotes were read as plain text.")
+            else:
+                notices.append(
+                    f"In {path.name}, {counted(swallowed, 'line')} inside quotes could be rows, "
+                    "but stayed part of a cell. If they are rows, remove the stray quote."
+                )
     except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
         raise AlmaError(
             f"{path} is not a regular table: {str(error).strip().rstrip('.')}. Give no row more "
@@ -46,6 +46,31 @@ def read_delimited(path: Path, notices: list[str]) -> pd.DataFrame:
         )
     stripped = (_stripped(column) for _, column in table.items())
     return pd.DataFrame(dict(zip(names, stripped, strict=True)))
+
+
+def _parse(content: bytes, separator: str, quoting: int) -> pd.DataFrame:
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", pd.errors.ParserWarning)  # it would drop cells
+        table = pd.read_csv(
+            io.BytesIO(content),
+            sep=separator,
+            dtype=str,  # with "category", pandas would look for numbers
+            na_filter=False,
+            index_col=False,
+            skipinitialspace=True,
+            quoting=quoting,
+        )
+    return table.astype("category")
+
+
+def _rows_inside_cells(table: pd.DataFrame, separator: str) -> int:
+    """How many lines an unclosed quote seems to have swallowed, with every separator in them."""
+    width, swallowed = table.shape[1] - 1, 0
+    for _, column in table.items():
+        for cell in column.cat.categories:
+            breaks = len(cell.splitlines()) - 1
+            swallowed += breaks * (breaks > 0 and cell.count(separator) == breaks * width)
+    return swallowed
 
 
 def _as_utf8(content: bytes, path: Path, notices: list[str]) -> bytes:
@@ -84,7 +109,7 @@ def _find_header(content: bytes, path: Path) -> tuple[int, str, list[str]]:
 
 
 def _stripped(column: pd.Series) -> pd.Series:
-    categories = column.cat.categories.astype(str)
+    categories = column.cat.categories
     if categories.str.strip().equals(categories):
         return column
     return column.astype(str).str.strip()

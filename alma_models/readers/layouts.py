@@ -15,15 +15,17 @@ from alma_models.text import listed
 Roles = Mapping[str, Any]  # the user's choice of column for each role, or None
 
 MOST_VOTES = 200_000_000
+_PER_ITEM = {"gold": "gold", "known": "known", "group": "group", "count": "counts"}
+_ROW_NAMES = "Unnamed: 0"  # as R and pandas write them
 
 
-def long_table(table: pd.DataFrame, roles: Roles) -> Columns:
+def long_table(table: pd.DataFrame, roles: Roles, notices: list[str]) -> Columns:
     """A row per label."""
     item = _item_columns(table, roles, required=True)
     chosen = {role: require_column(table, role, roles[role]) for role in ("coder", "label")}
     taken = [*item, *chosen.values()]
     per_item = _per_item_columns(table.drop(columns=taken), roles, ["gold"], table)
-    taken += [name for role, name in per_item.items() if role != "known"]
+    taken += [name for role, name in per_item.items() if role not in ("known", "group")]
     if len(set(taken)) < len(taken):
         raise AlmaError(
             f"One column has two roles among {listed(taken)}. "
@@ -32,22 +34,23 @@ def long_table(table: pd.DataFrame, roles: Roles) -> Columns:
     return Columns(table[item], **{role: table[name] for role, name in (chosen | per_item).items()})
 
 
-def patterns(table: pd.DataFrame, roles: Roles) -> Columns:
+def patterns(table: pd.DataFrame, roles: Roles, notices: list[str]) -> Columns:
     """A row per pattern of labels, a column per coder, and a column that counts the pattern."""
     roles = {**roles, "count": require_column(table, "count", roles["count"])}
-    item, per_item, cells = _split_wide(table, roles, "patterns")
+    item, per_item, cells = _split_wide(table, roles, "patterns", notices)
     row = np.tile(np.arange(len(cells)), cells.shape[1])
     return Columns(
         item.iloc[row],
         pd.Series(as_index(cells.columns).repeat(len(cells))),
         pd.Series(cells.to_numpy(object).ravel(order="F"), name="label", dtype=object),
         **{role: column.iloc[row] for role, column in per_item.items()},
+        wide=True,
     )
 
 
-def votes(table: pd.DataFrame, roles: Roles) -> Columns:
+def votes(table: pd.DataFrame, roles: Roles, notices: list[str]) -> Columns:
     """A row per item and a column per class, with the number of votes for it."""
-    item, per_item, cells = _split_wide(table, roles, "votes")
+    item, per_item, cells = _split_wide(table, roles, "votes", notices)
     numbers = np.column_stack(
         [
             whole_numbers(column, f"The votes for {name!r}", least=0)
@@ -68,10 +71,11 @@ def votes(table: pd.DataFrame, roles: Roles) -> Columns:
         None,
         pd.Series(label, name="label"),
         **{role: column.iloc[row] for role, column in per_item.items()},
+        wide=True,
     )
 
 
-LAYOUTS: dict[str, Callable[[pd.DataFrame, Roles], Columns]] = {
+LAYOUTS: dict[str, Callable[[pd.DataFrame, Roles, list[str]], Columns]] = {
     "long": long_table,
     "patterns": patterns,
     "votes": votes,
@@ -87,10 +91,10 @@ def _item_columns(table: pd.DataFrame, roles: Roles, required: bool) -> list[Has
 def _per_item_columns(
     free: pd.DataFrame, roles: Roles, recognised: list[str], table: pd.DataFrame
 ) -> dict[str, Hashable]:
-    """The columns of gold, known answers and counts. Only `recognised` roles are guessed."""
+    """The columns that hold one fact per item. Only `recognised` roles are guessed."""
     found = {
         field: find_column(free if roles[role] is None else table, role, roles[role])
-        for role, field in (("gold", "gold"), ("known", "known"), ("count", "counts"))
+        for role, field in _PER_ITEM.items()
         if roles[role] is not None or role in recognised
     }
     if roles["gold"] is None and found.get("gold") == found.get("known"):
@@ -99,17 +103,19 @@ def _per_item_columns(
 
 
 def _split_wide(
-    table: pd.DataFrame, roles: Roles, layout: str
+    table: pd.DataFrame, roles: Roles, layout: str, notices: list[str]
 ) -> tuple[pd.DataFrame, dict[str, pd.Series], pd.DataFrame]:
     """A wide table's item keys, its other facts about items, and its cells."""
     if roles["coder"] is not None or roles["label"] is not None:
         raise AlmaError(f"A table of {layout} has no such columns: leave out coder= and label=.")
     keys = _item_columns(table, roles, required=False)
-    if not keys and table.columns[0] == "Unnamed: 0":  # row names, as R and pandas write them
-        keys = ["Unnamed: 0"]
+    if roles["item"] is None and keys and keys != ["item"]:  # it might be a class, or a coder
+        notices.append(f"Took the column {listed(keys)} for the items. If it is not, set item=.")
+    if not keys and _ROW_NAMES in table:
+        keys = [_ROW_NAMES]
     per_item = _per_item_columns(table, roles, ["gold"], table)
     item = table[keys] if keys else table.index.to_frame(index=False)
-    cells = table.drop(columns=[*keys, *per_item.values()])
+    cells = table.drop(columns=[*keys, *per_item.values(), _ROW_NAMES], errors="ignore")
     if cells.empty:
         raise AlmaError(
             f"The table has no cells of {layout}. Check format= and the columns' names."

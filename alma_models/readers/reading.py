@@ -11,6 +11,7 @@ import pandas as pd
 
 from alma_models.data import Annotations
 from alma_models.data.building import Answers, build
+from alma_models.data.classes import class_key
 from alma_models.errors import AlmaError, require_choice, warn
 from alma_models.files import StrPath
 from alma_models.readers.columns import usual_columns
@@ -29,6 +30,7 @@ def read(
     label: Hashable | None = None,
     gold: Hashable | Answers | None = None,
     known: Hashable | Answers | None = None,
+    group: Hashable | Answers | None = None,
     count: Hashable | None = None,
     classes: Sequence[Hashable] | None = None,
     missing: Sequence[Hashable] = (),
@@ -46,6 +48,8 @@ def read(
         Needed only where the columns have unusual names. `item` may be a list of columns.
     gold, known : column name, or mapping from item to class, optional
         Gold only scores results. Known answers are control questions: models condition on them.
+    group : column name, or mapping from item to name, optional
+        Each item's group, such as its source. Models then give each group its own prevalence.
     count : column name, optional
         How many identical items each item stands for.
     classes : list, optional
@@ -70,21 +74,26 @@ def read(
     require_choice("format", format, LAYOUTS)
     notices: list[str] = []
     table, origin = _table(source, notices)
-    answers = {"gold": gold, "known": known}
+    if item is None and format != "long" and isinstance(source, pd.DataFrame):
+        item = [name for name in source.index.names if name] or None
+    missing = missing if isinstance(missing, list | tuple | set) else [missing]
+    answers = {"gold": gold, "known": known, "group": group}
     by_item = {role: a for role, a in answers.items() if isinstance(a, Mapping | pd.Series)}
     roles = {"item": item, "coder": coder, "label": label, "count": count}
     roles |= {role: None if role in by_item else column for role, column in answers.items()}
-    columns = LAYOUTS[format](table, roles)
+    columns = LAYOUTS[format](table, roles, notices)
     if columns.counts is None and (unused := usual_columns(table, "count")):
         notices.append(f"Each row was counted once. If {listed(unused)} counts them, set count=.")
     if classes is None and columns.coder is None:
-        classes = list(columns.label.cat.categories)
+        absent = set(map(class_key, missing))
+        classes = [name for name in columns.label.cat.categories if class_key(name) not in absent]
     data = build(
         columns,
         gold=by_item.get("gold"),
         known=by_item.get("known"),
+        group=by_item.get("group"),
         classes=classes,
-        missing=missing if isinstance(missing, list | tuple | set) else [missing],
+        missing=missing,
         repeats=repeats,
         source=origin,
     )

@@ -27,7 +27,8 @@ def posterior_datasets(
 def dimension_names(posterior: Posterior, data: Annotations) -> dict[str, Any]:
     """The names along each dimension that has any."""
     classes = dict.fromkeys(("true_class", "label"), data.classes)
-    return {"item": data.items, "coder": data.coders, **classes, **posterior.coords}
+    names = {"item": data.items, "coder": data.coders, **classes}
+    return names | ({"group": data.groups} if len(data.groups) else {}) | dict(posterior.coords)
 
 
 def dataset(

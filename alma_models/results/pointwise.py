@@ -1,14 +1,17 @@
 """The log likelihood of each observation at each draw, a block of items at a time."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from alma_models.errors import require_choice
-from alma_models.inference.evaluation import at_each_draw
+from alma_models.inference.chains import GENERATOR
+from alma_models.inference.evaluation import PerBlock, at_each_draw
 from alma_models.inference.layout import Block, Kept
 from alma_models.inference.posterior import Arrays
 from alma_models.inference.problem import Problem, Values
@@ -16,6 +19,8 @@ from alma_models.inference.task import Subject
 
 UNITS = ("item", "label")
 _BLOCK_VALUES = 20_000_000  # draws x labels at once
+_NUMBER = " number"  # each draw's, beside its sites
+SAMPLES = 32  # of an item's own parameters, at each draw
 
 
 class Pointwise(NamedTuple):
@@ -49,7 +54,9 @@ def pointwise(subject: Subject, draws: Arrays, unit: str, kept: Kept | None = No
             np.arange(design.labels) < in_block[:, None],
             np.arange(len(data.codes.label)),
         )
-    function = _by_item if unit == "item" else _by_label
+    function = _scorer(unit, tuple(subject.structure.within("item")))
+    numbers = {_NUMBER: np.arange(len(next(iter(draws.values()))))}
+    draws = {site.name: draws[site.name] for site in subject.structure.latent} | numbers
     chunks = (
         at_each_draw(task, function, draws, block)[:, wanted]
         for block, wanted in enumerate(real)
@@ -58,10 +65,35 @@ def pointwise(subject: Subject, draws: Arrays, unit: str, kept: Kept | None = No
     return Pointwise(chunks, column)
 
 
-def _by_item(problem: Problem, block: Block, values: Values) -> jax.Array:
-    once = block._replace(design=replace(block.design, weight=block.design.weight**0))
-    return problem.likelihood(values, once).log_prob(block.labels)
+@functools.cache
+def _scorer(unit: str, local: tuple[str, ...]) -> PerBlock:
+    """The log likelihoods at one draw, with the `local` sites, an item's own, integrated out.
 
+    They are averaged over fresh samples from their prior and the draw's own value. Keeping that one
+    among them makes the importance weights of LOO exact for any number of samples, as in a
+    pseudo-marginal sampler; more samples only make their tail lighter.
+    """
 
-def _by_label(problem: Problem, block: Block, values: Values) -> jax.Array:
-    return problem.likelihood(values, block).log_prob_by_label(block.labels)
+    def score(problem: Problem, block: Block, values: Values) -> jax.Array:
+        block = block._replace(design=replace(block.design, weight=block.design.weight**0))
+        sites = {name: value for name, value in values.items() if name != _NUMBER}
+
+        def terms(sites: Values) -> jax.Array:
+            """Of all that was observed of an item, and of that less what is left out."""
+            likelihood = problem.likelihood(sites, block)
+            whole = likelihood.log_prob(block.labels)
+            if unit == "item":
+                return jnp.stack([whole, 0 * whole])
+            own = likelihood.log_prob_by_label(block.labels)
+            return jnp.stack([own, 0 * own]) + (whole[block.design.item] - own if local else 0)
+
+        def add_sample(total: jax.Array, key: jax.Array) -> tuple[jax.Array, None]:
+            return jnp.logaddexp(total, terms(problem.redrawn(sites, block, local, key))), None
+
+        total = terms(sites)
+        if local:
+            key = jax.random.key(values[_NUMBER].astype(int), impl=GENERATOR)
+            total, _ = jax.lax.scan(add_sample, total, jax.random.split(key, SAMPLES - 1))
+        return total[0] - total[1]
+
+    return score

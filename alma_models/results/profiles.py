@@ -1,5 +1,6 @@
 """Coder profiles, read from the likelihood of any model."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ INTERVAL = 0.9
 SURE = 0.9  # the posterior probability that a flag needs
 SPAMMER_SKILL = 0.3
 ADVERSARIAL_SKILL = -0.1
-BIAS = 0.15
+BIAS = 0.1
 LEAST_LABELS = 10
 LEAST_MISSED = 3  # items of other classes on which a coder kept to their one label
 FLAGS = ("spammer", "biased", "adversarial", "too few labels")
@@ -31,6 +32,7 @@ class Profiles(NamedTuple):
     coders: pd.DataFrame
     confusion: pd.DataFrame
     prevalence: pd.DataFrame
+    prevalence_by_group: pd.DataFrame | None
 
 
 def profile(task: Task, posterior: Posterior, probabilities: np.ndarray) -> Profiles:
@@ -38,11 +40,15 @@ def profile(task: Task, posterior: Posterior, probabilities: np.ndarray) -> Prof
     data = task.subject.data
     cells = max(len(data.coders) * len(data.classes) ** 2, task.subject.structure.size)
     draws = posterior.flat(int(np.clip(_BUDGET // cells, _LEAST_DRAWS, _MOST_DRAWS)))
-    prevalence, confusion = at_each_draw(task, _implied, draws)
+    implied = _implied_by_group if task.subject.structure.exchangeable else _implied
     # Draws go last, where sorting and averaging them is quick.
-    prevalence = np.ascontiguousarray(prevalence.T)
-    confusion = np.ascontiguousarray(np.moveaxis(confusion, 0, -1))
-    individual = len(confusion) == len(data.coders) and not data.anonymous
+    by_group, confusion = (
+        np.ascontiguousarray(np.moveaxis(part, 0, -1))
+        for part in at_each_draw(task, implied, draws)
+    )
+    sizes = np.bincount(data.codes.group, data.codes.counts, len(by_group))
+    prevalence = np.average(by_group, axis=0, weights=sizes).astype(by_group.dtype)
+    individual = bool(task.subject.structure.within("coder"))
 
     by_class = np.einsum("jccs->jcs", confusion)
     accuracy = np.einsum("cs,jcs->js", prevalence, by_class)
@@ -65,27 +71,49 @@ def profile(task: Task, posterior: Posterior, probabilities: np.ndarray) -> Prof
     flags = [
         ", ".join(np.compress(row, FLAGS)) for row in np.column_stack(np.broadcast_arrays(*raised))
     ]
-    columns = {**_summary(accuracy, "accuracy{}"), **_summary(bias, "bias{}")}
+    columns = {**summary(accuracy, "accuracy{}"), **summary(bias, "bias{}")}
     columns |= {"bias_towards": data.classes[favourite], "flags": flags}
-    for index, name in enumerate(data.classes):
-        for column, values in _summary(by_class[:, index], "accuracy{}").items():
-            columns[f"{column}[{name}]"] = values
+    columns |= accuracy_by_class(data, by_class)
     everyone = np.arange(len(coders)) % len(confusion)  # one shared matrix serves them all
     table = {k: v if k == "flags" else v[everyone] for k, v in columns.items()}
     return Profiles(
         pd.concat([coders, pd.DataFrame(table, index=data.coders)], axis=1),
         confusion_table(data, confusion.mean(axis=-1, dtype=float)[everyone]),
-        pd.DataFrame(_summary(prevalence, "prevalence{}"), index=data.classes.rename("true_class")),
+        pd.DataFrame(summary(prevalence, "prevalence{}"), index=data.classes.rename("true_class")),
+        pd.DataFrame(
+            summary(by_group.reshape(-1, by_group.shape[-1]), "prevalence{}"),
+            index=_with_classes(data.groups, data),
+        )
+        if len(data.groups)
+        else None,
     )
+
+
+def accuracy_by_class(data: Annotations, draws: np.ndarray) -> dict[str, np.ndarray]:
+    """Columns such as `accuracy_low[yes]`, from rows x classes x draws."""
+    return {
+        f"{column}[{name}]": values
+        for index, name in enumerate(data.classes)
+        for column, values in summary(draws[:, index], "accuracy{}").items()
+    }
 
 
 def confusion_table(data: Annotations, matrices: np.ndarray) -> pd.DataFrame:
     """Coders x classes x labels, as a row for each coder and true class."""
-    shape = (len(data.coders), len(data.classes))
-    rows = pd.MultiIndex(
-        [data.coders, data.classes], np.indices(shape).reshape(2, -1), names=["coder", "true_class"]
-    )
+    rows = _with_classes(data.coders.rename("coder"), data)
     return pd.DataFrame(matrices.reshape(len(rows), -1), rows, data.classes.rename("label"))
+
+
+def _with_classes(names: pd.Index, data: Annotations) -> pd.MultiIndex:
+    codes = np.indices((len(names), len(data.classes))).reshape(2, -1)
+    return pd.MultiIndex([names, data.classes], codes, names=[names.name, "true_class"])
+
+
+def _implied_by_group(problem: Problem, block: Block, values: Values) -> Any:
+    """Where items are all alike, one from each group speaks for every block."""
+    groups = block.design.groups
+    design = replace(block.design, items=groups, group=np.arange(groups), weight=np.ones(groups))
+    return _implied(problem, block._replace(design=design), values)
 
 
 def _implied(problem: Problem, block: Block, values: Values) -> Any:
@@ -110,7 +138,7 @@ def _stuck(data: Annotations, probabilities: np.ndarray) -> np.ndarray:
     return missed >= LEAST_MISSED
 
 
-def _summary(draws: np.ndarray, name: str) -> dict[str, Any]:
+def summary(draws: np.ndarray, name: str) -> dict[str, Any]:
     """The mean and the central interval of each row. A single point has no interval."""
     ordered = np.sort(draws, axis=-1)
     tail = round((1 - INTERVAL) / 2 * (ordered.shape[-1] - 1))

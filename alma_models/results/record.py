@@ -34,6 +34,16 @@ class Fit:
         By coder and true class: the mean probability of each label.
     prevalence : pandas.DataFrame
         By class: its share of the items, with its interval.
+    prevalence_by_group : pandas.DataFrame or None
+        The same by group and class, if the items have groups.
+    difficulty : pandas.DataFrame or None
+        For models of difficulty, by item, hardest first: `difficulty`, `difficulty_sd`, `label`
+        and `confidence`.
+    communities : pandas.DataFrame or None
+        For models of communities, largest first: `share`, the expected number of `coders`, and
+        accuracies as in `coders`, which gains a column `community`.
+    membership : pandas.DataFrame or None
+        For those models, coders x communities of probabilities.
     data : Annotations
         What was fitted.
     model : Model or None
@@ -48,6 +58,10 @@ class Fit:
     coders: pd.DataFrame
     confusion: pd.DataFrame
     prevalence: pd.DataFrame
+    prevalence_by_group: pd.DataFrame | None
+    difficulty: pd.DataFrame | None
+    communities: pd.DataFrame | None
+    membership: pd.DataFrame | None
     data: Annotations
     model: Model | None
     model_name: str

@@ -23,6 +23,7 @@ from alma_models.version import __version__
 
 FORMAT_VERSION = 1
 _TABLES = ("labels", "coders", "prevalence")
+_OPTIONAL_TABLES = ("prevalence_by_group", "difficulty", "communities", "membership")
 
 
 def save_fit(fit: Fit, path: StrPath) -> None:
@@ -32,6 +33,7 @@ def save_fit(fit: Fit, path: StrPath) -> None:
     arrays = {f"codes.{name}": array for name, array in data.codes._asdict().items()}
     arrays |= {f"parameters.{name}": array for name, array in data.parameters.items()}
     arrays |= {name: getattr(fit, name).to_numpy() for name in ("probabilities", "confusion")}
+    present = [name for name in _OPTIONAL_TABLES if getattr(fit, name) is not None]
     metadata = {
         "data": {k: v for k, v in vars(data).items() if k not in ("codes", "parameters")},
         "model": {
@@ -43,7 +45,8 @@ def save_fit(fit: Fit, path: StrPath) -> None:
         },
         "run": asdict(fit.run),
         "posterior": {k: v for k, v in vars(posterior).items() if k not in ("values", "stats")},
-        "tables": {name: _store_table(getattr(fit, name), name, arrays) for name in _TABLES},
+        "tables": {k: _store_table(getattr(fit, k), k, arrays) for k in (*_TABLES, *present)},
+        "axes": {name: getattr(fit, name).axes for name in present},
     }
     arrays["metadata"] = np.frombuffer(json.dumps(encode(metadata)).encode(), np.uint8)
     own = {k: ([f"{k}.{axis}" for axis in range(np.ndim(v))], v) for k, v in arrays.items()}
@@ -106,10 +109,12 @@ def _restore(tree: xr.DataTree, code: models.ModelLike | None) -> Fit:
     data = Annotations(**metadata["data"], codes=codes, parameters=under("parameters."))
     indexes = {"labels": data.items, "coders": data.coders}
     indexes["prevalence"] = data.classes.rename("true_class")
-    tables = {
-        name: _restore_table(metadata["tables"][name], under(f"{name}."), indexes[name])
-        for name in _TABLES
-    }
+    indexes |= {name: rows for name, (rows, _) in metadata["axes"].items()}
+    tables: dict[str, Any] = dict.fromkeys(_OPTIONAL_TABLES)
+    for name, columns in metadata["tables"].items():
+        tables[name] = _restore_table(columns, under(f"{name}."), indexes[name])
+        if name in metadata["axes"]:
+            tables[name].columns = metadata["axes"][name][1]
     values = group("concentrations") or group("posterior")
     return Fit(
         **tables,

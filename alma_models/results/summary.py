@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from alma_models.results.record import Fit
 
 SURE = 0.95
-CODERS_SHOWN = 8
+ROWS_SHOWN = 8
 
 
 def verdict(run: Run) -> str:
@@ -79,9 +79,15 @@ def _facts(fit: "Fit") -> list[str]:
 
 def _tables(fit: "Fit") -> dict[str, pd.DataFrame]:
     tables = {"Classes": fit.prevalence}
+    if fit.prevalence_by_group is not None and len(fit.prevalence_by_group) <= 2 * ROWS_SHOWN:
+        tables["Classes by group"] = fit.prevalence_by_group
+    if fit.communities is not None:
+        tables["Communities"] = fit.communities[["share", "share_low", "share_high", "accuracy"]]
+    if fit.difficulty is not None:
+        tables["The hardest items"] = fit.difficulty.head(ROWS_SHOWN // 2)
     if not fit.data.anonymous:
         columns = ["labels", "accuracy", "accuracy_low", "accuracy_high", "flags"]
         coders = fit.coders[columns].sort_values("accuracy", kind="stable")
-        caption = "Coders" if len(coders) <= CODERS_SHOWN else "The least accurate coders"
-        tables[caption] = coders.head(CODERS_SHOWN)
+        caption = "Coders" if len(coders) <= ROWS_SHOWN else "The least accurate coders"
+        tables[caption] = coders.head(ROWS_SHOWN)
     return {caption: table.dropna(axis=1, how="all") for caption, table in tables.items()}

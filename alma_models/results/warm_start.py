@@ -27,6 +27,7 @@ def starting_concentrations(earlier: Fit, subject: Subject) -> Arrays:
         )
     positions = {"true_class": classes, "label": classes}
     positions["coder"] = locate(data.coders, earlier.data.coders)
+    positions["group"] = locate(data.groups, earlier.data.groups)
     if subject.structure.within("item"):
         positions["item"] = locate(data.items, earlier.data.items)
     result = {}

@@ -23,7 +23,7 @@ def greedy_consensus(data: Annotations, *, tolerance: int = 15) -> Consensus:
     """
     require_whole("tolerance", tolerance, 0)
     require_coders(data)
-    item, coder, label, _, known, counts = data.codes
+    item, coder, label, _, known, counts, _ = data.codes
     first = np.concatenate([[0], data.labels_per_item().cumsum()])
     by_coder = np.split(np.argsort(coder, kind="stable"), np.bincount(coder).cumsum()[:-1])
     everyone = data.votes()

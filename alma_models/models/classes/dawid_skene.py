@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from alma_models.data import Annotations
 from alma_models.likelihoods import Design, LatentClass
 from alma_models.models.declaration import model
+from alma_models.models.parts import sample_prevalence
 from alma_models.models.priors import ByClass, ByCoder, by_class, confusion_rows
 
 
@@ -60,7 +61,7 @@ def dawid_skene(design: Design, labels: Array | None = None, *, priors: Priors) 
     Dawid & Skene (1979). Maximum likelihood estimation of observer error-rates using the EM
     algorithm. Applied Statistics 28.
     """
-    prevalence = numpyro.sample("prevalence", dist.Dirichlet(priors.prevalence))
+    prevalence = sample_prevalence(design, priors.prevalence)
     with design.plates("coder", "true_class"):
         confusion = numpyro.sample("confusion", dist.Dirichlet(priors.confusion))
     numpyro.sample("label", LatentClass.from_confusion(design, prevalence, confusion), obs=labels)

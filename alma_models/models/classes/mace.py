@@ -11,6 +11,7 @@ from jax import Array
 from alma_models.data import Annotations
 from alma_models.likelihoods import Design, LatentClass, floored_log, sum_out
 from alma_models.models.declaration import model
+from alma_models.models.parts import sample_prevalence
 from alma_models.models.priors import ByClass, ByCoder, by_class, by_coder, rounded
 
 
@@ -65,7 +66,7 @@ def mace(design: Design, labels: Array | None = None, *, priors: Priors) -> None
     ----------
     Hovy, Berg-Kirkpatrick, Vaswani & Hovy (2013). Learning whom to trust with MACE. NAACL.
     """
-    prevalence = numpyro.sample("prevalence", dist.Dirichlet(priors.prevalence))
+    prevalence = sample_prevalence(design, priors.prevalence)
     with design.plates("coder"):
         competence = numpyro.sample("competence", dist.Dirichlet(priors.competence))
         guess = numpyro.sample("guess", dist.Dirichlet(priors.guess))

@@ -1,6 +1,5 @@
 """One confusion matrix for all coders."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,8 @@ from alma_models.data import Annotations
 from alma_models.errors import AlmaError
 from alma_models.likelihoods import Design, LatentClass
 from alma_models.models.declaration import model
-from alma_models.models.priors import ByClass, by_class, confusion_rows
+from alma_models.models.parts import sample_prevalence
+from alma_models.models.priors import ByClass, by_class, confusion_rows, for_all_coders
 
 
 class Priors(NamedTuple):
@@ -37,12 +37,9 @@ def _priors(
     prevalence : number, list, or dict by class
         The concentration of the classes' shares.
     """
-    by_name = isinstance(accuracy, Mapping) or isinstance(strength, Mapping)
-    if by_name or np.asarray(confusion, dtype=object).ndim > 2:
-        raise AlmaError(
-            "pooled treats all coders alike, so its priors cannot go by coder. "
-            "Give one value, or choose a model with parameters for each coder."
-        )
+    for_all_coders(accuracy, strength)
+    if np.asarray(confusion, dtype=object).ndim > 2:
+        raise AlmaError("pooled has one matrix, so its priors cannot go by coder. Give one.")
     rows = confusion_rows(data, accuracy, strength, confusion)[0]
     return Priors(by_class(data, "prevalence", prevalence), rows)
 
@@ -64,7 +61,7 @@ def pooled(design: Design, labels: Array | None = None, *, priors: Priors) -> No
     ----------
     Paun et al. (2018). Comparing Bayesian models of annotation. TACL 6: the multinomial model.
     """
-    prevalence = numpyro.sample("prevalence", dist.Dirichlet(priors.prevalence))
+    prevalence = sample_prevalence(design, priors.prevalence)
     with design.plates("true_class"):
         confusion = numpyro.sample("confusion", dist.Dirichlet(priors.confusion))
     numpyro.sample("label", LatentClass.from_confusion(design, prevalence, confusion), obs=labels)

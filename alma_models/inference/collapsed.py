@@ -1,0 +1,110 @@
+"""Gibbs sampling where the Dirichlet sites' priors are learnt.
+
+Given the counts, those sites can be integrated out. A step of NUTS moves their priors' parameters
+in what remains, which has no funnel and no valley between communities. Then the sites are drawn
+afresh.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from numpyro.infer.hmc import HMCState, hmc
+from numpyro.infer.util import ParamInfo
+
+from alma_models.inference.chains import Record
+from alma_models.inference.conjugacy import counts
+from alma_models.inference.dirichlet import FLOOR, draw
+from alma_models.inference.problem import Problem, Values
+from alma_models.inference.structure import Site, unwrapped
+from alma_models.inference.unconstrained import FreeSpace
+from alma_models.likelihoods.mixtures import DirichletMixture, log_evidence
+
+TARGET_ACCEPT = 0.9  # the density changes under the sampler's feet with every sweep
+MAX_TREE_DEPTH = 6
+
+State = tuple[jax.Array, dict[str, jax.Array], HMCState | None]  # a key, the sites, and NUTS
+
+
+@dataclass(frozen=True)
+class Collapsed:
+    sites: tuple[Site, ...]
+    warmup: int
+    gradients_per_step = 8
+
+    @property
+    def space(self) -> FreeSpace:
+        """Of the sites that reach the labels only through priors."""
+        return FreeSpace(tuple(site for site in self.sites if not site.in_likelihood))
+
+    def start(self, problem: Problem, key: jax.Array) -> State:
+        key, own = jax.random.split(key)
+        flat = {s.name: jnp.ones(s.shape) / (s.shape[-1] if s.shape else 1) for s in self.sites}
+        return key, flat, self._kernel(problem, own)[0] if self.space.sites else None
+
+    def resume(self, problem: Problem, state: State) -> tuple[State, Callable[[State], State]]:
+        step = self._kernel(problem, state[0])[1] if self.space.sites else None
+
+        def sweep(state: State) -> State:
+            key, counts_key, *keys = jax.random.split(state[0], 2 + len(self.sites))
+            _, values, nuts = state
+            drawn = counts(problem, values, counts_key)[1]
+            drawn = {s.name: jnp.round(drawn[s.name]) for s in self.sites if s.in_likelihood}
+            if step is not None and nuts is not None:
+                energy, gradient = jax.value_and_grad(self._potential(problem, drawn))(nuts.z)
+                nuts = step(nuts._replace(potential_energy=energy, z_grad=gradient), (drawn,))
+                values = values | self.space.constrain(problem, nuts.z)
+            trace = problem.trace(values)
+            fresh = {
+                name: _draw_given(own, unwrapped(trace[name]["fn"]), drawn[name])
+                for name, own in zip(drawn, keys, strict=False)
+            }
+            return key, values | fresh, nuts
+
+        return state, sweep
+
+    def record(self, problem: Problem, state: State) -> Record:
+        _, values, nuts = state
+        return values, {"diverging": nuts.diverging, "n_steps": nuts.num_steps} if nuts else {}
+
+    def _potential(self, problem: Problem, drawn: Values) -> Callable[[jax.Array], jax.Array]:
+        def potential(position: jax.Array) -> jax.Array:
+            values, log_stretch = self.space.transform(problem, position)
+            trace = problem.trace({**drawn, **values})  # any array of the right shape will do
+            terms = [trace[name]["fn"].log_prob(value) for name, value in values.items()]
+            terms += [_log_evidence(unwrapped(trace[name]["fn"]), n) for name, n in drawn.items()]
+            return -log_stretch - sum(term.sum() for term in terms)
+
+        return potential
+
+    def _kernel(self, problem: Problem, key: jax.Array) -> tuple[HMCState, Callable[..., Any]]:
+        initialise, step = hmc(potential_fn_gen=lambda drawn: self._potential(problem, drawn))
+        position_key, key = jax.random.split(key)
+        position = jax.random.uniform(position_key, (self.space.size,), minval=-1, maxval=1)
+        state = initialise(
+            ParamInfo(position, jnp.zeros(()), jnp.zeros_like(position)),  # each sweep fills these
+            self.warmup,
+            step_size=0.1,
+            target_accept_prob=TARGET_ACCEPT,
+            max_tree_depth=MAX_TREE_DEPTH,
+            trajectory_length=None,
+            model_args=({},),
+            rng_key=key,
+        )
+        return state, step
+
+
+def _log_evidence(prior: Any, drawn: jax.Array) -> jax.Array:
+    if isinstance(prior, DirichletMixture):
+        return jax.nn.logsumexp(prior.log_joint_of_counts(drawn), axis=-1)
+    return log_evidence(prior.concentration, drawn)
+
+
+def _draw_given(key: jax.Array, prior: Any, drawn: jax.Array) -> jax.Array:
+    concentration = prior.concentration
+    if isinstance(prior, DirichletMixture):
+        key, own = jax.random.split(key)
+        concentration = concentration[jax.random.categorical(own, prior.log_joint_of_counts(drawn))]
+    return draw(key, concentration + drawn).clip(FLOOR)

@@ -1,0 +1,118 @@
+"""Looking for a better mode than the vote's, where priors or known answers may favour one."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+from numpyro.infer.util import log_density
+
+from alma_models.data import NO_ANSWER
+from alma_models.errors import AlmaError
+from alma_models.inference.compiling import compiled
+from alma_models.inference.devices import place
+from alma_models.inference.evaluation import mean_by_item
+from alma_models.inference.layout import Block
+from alma_models.inference.posterior import Arrays, Outcome
+from alma_models.inference.problem import Problem, Values
+from alma_models.inference.structure import dimensions
+from alma_models.inference.switching import matching_order, swapped_classes, vote_shares
+from alma_models.inference.task import Task
+from alma_models.text import listed
+
+MARGIN = 3.0  # of log density; nearer than this, the vote decides
+MOST_SWAPS = 200  # tried in one round; the most confused pairs of classes come first
+
+
+def in_best_mode(task: Task, attempt: Callable[[Task], Outcome]) -> tuple[Outcome, list[str]]:
+    """Fit from the vote, and again from any rival order of the classes. Returns notes too."""
+    data, model = task.subject.data, task.subject.model
+    answered = bool((data.codes.known != NO_ANSWER).any())
+    outcome, moved = attempt(task), False
+    # Without these, the priors favour coders who are right, and so the mode near the vote.
+    while answered or model.stated_priors or not model.built_in:
+        if (order := _rival_order(task, outcome)) is None:
+            break
+        try:
+            rival = attempt(replace(task, start=outcome.probabilities[0][:, order]))
+        except AlmaError:  # its chains would not stay there
+            break
+        gain = height(task, rival.posterior.mean()) - height(task, outcome.posterior.mean())
+        if not gain > MARGIN:
+            break
+        outcome, moved = rival, True
+
+    swapped = swapped_classes(outcome.probabilities[0], vote_shares(task.votes), task.counted)
+    if not swapped:
+        return outcome, []
+    reversal = f"The classes {listed(data.classes[swapped])} have changed places against the vote"
+    if answered or moved or _clearly_above_the_vote(task, outcome):
+        return outcome, [f"{reversal}, as the priors or known answers demand."]
+    problem = f"{reversal}. That is right only if most coders mix them up: add known answers."
+    return outcome._replace(problems=[*outcome.problems, problem]), []
+
+
+def height(task: Task, values: Arrays) -> float:
+    """The log posterior density at one point."""
+    latent = {site.name: values[site.name] for site in task.subject.structure.latent}
+    with task.running():
+        return float(_log_density(task.problem, place(latent, task.devices)))
+
+
+def _rival_order(task: Task, outcome: Outcome) -> np.ndarray | None:
+    """Another order of the fitted classes that deserves a fit of its own, if there is one."""
+    subject, mean = task.subject, outcome.posterior.mean()
+    dims = dimensions(subject.model, subject.structure)
+    same = np.arange(len(subject.data.classes))
+    if any("true_class" in dims[name] for name in mean if name != "prevalence"):
+        order = _best_swaps(task, mean, outcome.probabilities[0])
+    else:  # the model cannot be mirrored on paper, but with two classes there is one mirror to try
+        order = same[::-1] if len(same) == 2 and subject.model.stated_priors else same
+    if (order == same).all() and (known := subject.data.codes.known != NO_ANSWER).any():
+        unaided = mean_by_item(task, _without_answers, {k: v[None] for k, v in mean.items()})
+        answers = np.eye(len(same))[subject.data.codes.known[known]]
+        order = matching_order(unaided[known], answers, task.counted[known])
+    return None if (order == same).all() else order
+
+
+def _clearly_above_the_vote(task: Task, outcome: Outcome) -> bool:
+    mean = outcome.posterior.mean()
+    voted = matching_order(outcome.probabilities[0], vote_shares(task.votes), task.counted)
+    return height(task, mean) > _height_in(task, mean, voted) + MARGIN
+
+
+def _height_in(task: Task, values: Arrays, order: np.ndarray) -> float:
+    """With the true classes in another order."""
+    dims = dimensions(task.subject.model, task.subject.structure)
+    axes = {name: dims[name].index("true_class") for name in values if "true_class" in dims[name]}
+    return height(task, values | {name: values[name].take(order, a) for name, a in axes.items()})
+
+
+def _best_swaps(task: Task, mean: Arrays, probabilities: np.ndarray) -> np.ndarray:
+    """Swap two classes at a time, for as long as that clearly raises the density."""
+    order = np.arange(probabilities.shape[1])
+    confused = probabilities.T @ task.votes
+    pairs = sorted(itertools.combinations(order, 2), key=lambda p: -confused[p] - confused[p[::-1]])
+    best, improving = _height_in(task, mean, order), True
+    while improving:
+        improving = False
+        for first, second in pairs[:MOST_SWAPS]:
+            swapped = order.copy()
+            swapped[[first, second]] = order[[second, first]]
+            if (score := _height_in(task, mean, swapped)) > best + MARGIN:
+                order, best, improving = swapped, score, True
+    return order
+
+
+def _without_answers(problem: Problem, block: Block, values: Values) -> jax.Array:
+    design = replace(block.design, known=0 * block.design.known + NO_ANSWER)
+    likelihood = problem.likelihood(values, block._replace(design=design))
+    return jax.nn.softmax(likelihood.log_joint(block.labels))
+
+
+@compiled()
+def _log_density(problem: Problem, values: Values) -> Any:
+    floats = jax.tree.map(lambda array: array.astype(float), values)
+    return log_density(problem.model, (), {}, floats)[0]

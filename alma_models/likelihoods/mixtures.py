@@ -1,0 +1,89 @@
+"""Priors for coders who come in communities."""
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.special import gammaln
+from jax.typing import ArrayLike
+from jaxtyping import Array, Float
+from numpyro.distributions import Beta, Dirichlet, Distribution, constraints
+
+from alma_models.likelihoods.summing import floored_log
+
+
+class DirichletMixture(Distribution):
+    """A matrix whose rows are all drawn around one of several profiles, with the choice summed out.
+
+    Summing it out here, in the prior, keeps it apart from the sum over the items' classes.
+    """
+
+    pytree_data_fields = ("share", "concentration")
+    support = constraints.independent(constraints.simplex, 1)
+
+    def __init__(
+        self,
+        share: Float[Array, " community"],
+        concentration: Float[Array, "community row label"],
+        *,
+        validate_args: bool | None = None,
+    ) -> None:
+        self.share, self.concentration = share, concentration
+        super().__init__(event_shape=concentration.shape[1:], validate_args=validate_args)
+
+    def sample(self, key: jax.Array, sample_shape: tuple[int, ...] = ()) -> jax.Array:
+        choice_key, rows_key = jax.random.split(key)
+        chosen = jax.random.categorical(choice_key, floored_log(self.share), shape=sample_shape)
+        return Dirichlet(self.concentration[chosen]).sample(rows_key)
+
+    def log_prob(self, value: Float[Array, "... row label"]) -> jax.Array:
+        return jax.nn.logsumexp(self.log_joint(value), axis=-1)
+
+    def log_joint(self, value: Float[Array, "... row label"]) -> Float[Array, "... community"]:
+        """The log density of the matrix together with each community."""
+        kernel = jnp.einsum(
+            "...rl,grl->...g", floored_log(value), self.concentration - 1, precision="highest"
+        )
+        return floored_log(self.share) + kernel - log_beta(self.concentration).sum(axis=-1)
+
+    def log_joint_of_counts(
+        self, counts: Float[Array, "... row label"]
+    ) -> Float[Array, "... community"]:
+        """`log_joint` for labels drawn from the matrix, with the matrix integrated out."""
+        evidence = log_evidence(self.concentration, counts[..., None, :, :])
+        return floored_log(self.share) + evidence.sum(axis=-1)
+
+
+class StickBreaking(Distribution):
+    """The shares of a Dirichlet process, cut off so that the last takes all that remains."""
+
+    pytree_data_fields = ("concentration",)
+    support = constraints.simplex
+
+    def __init__(
+        self, concentration: ArrayLike, size: int, *, validate_args: bool | None = None
+    ) -> None:
+        self.concentration = jnp.asarray(concentration)
+        super().__init__(event_shape=(size,), validate_args=validate_args)
+
+    def sample(self, key: jax.Array, sample_shape: tuple[int, ...] = ()) -> jax.Array:
+        kept = Beta(self.concentration, 1).sample(key, (*sample_shape, self.event_shape[0] - 1))
+        one = jnp.ones((*sample_shape, 1))
+        remaining = jnp.concatenate([one, kept.cumprod(axis=-1)], axis=-1)
+        return remaining * jnp.concatenate([1 - kept, one], axis=-1)
+
+    def log_prob(self, value: Float[Array, "... community"]) -> jax.Array:
+        log_remaining = floored_log(jax.lax.cumsum(value, value.ndim - 1, reverse=True))
+        return (
+            (self.event_shape[0] - 1) * jnp.log(self.concentration)
+            + (self.concentration - 1) * log_remaining[..., -1]
+            - log_remaining[..., :-1].sum(axis=-1)
+        )
+
+
+def log_beta(concentration: jax.Array) -> jax.Array:
+    """A Dirichlet's log normaliser, over the last axis."""
+    return gammaln(concentration).sum(axis=-1) - gammaln(concentration.sum(axis=-1))
+
+
+def log_evidence(concentration: jax.Array, counts: jax.Array) -> jax.Array:
+    """The log probability of a sequence with these counts, from a Dirichlet row."""
+    return log_beta(concentration + counts) - log_beta(concentration)

@@ -1,0 +1,86 @@
+"""Difficulty that is subtracted from ability."""
+
+from typing import NamedTuple
+
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+
+from alma_models.data import Annotations
+from alma_models.likelihoods import Design, LatentClass, floored_log
+from alma_models.models.declaration import model
+from alma_models.models.parts import log_even_errors, sample_prevalence
+from alma_models.models.priors import (
+    ByClass,
+    ByCoder,
+    by_class,
+    log_odds,
+    positive,
+)
+from alma_models.models.quadrature import Grid, normal_grid
+
+
+class Priors(NamedTuple):
+    prevalence: np.ndarray
+    ability_mean: np.ndarray
+    ability_sd: np.ndarray
+    spread: np.ndarray
+    grid: Grid
+
+
+def difficulty_priors(
+    data: Annotations,
+    *,
+    accuracy: ByCoder = 0.75,
+    strength: ByCoder = 3.0,
+    spread: float = 1.0,
+    prevalence: ByClass = 1.0,
+    nodes: int | None = None,
+) -> Priors:
+    """accuracy, strength : number, or dict by coder
+        How often a coder is expected to be right on a middling item, and how many labels that
+        belief is worth. They set a normal prior on the log odds.
+    spread : number
+        The scale of the half-normal prior on the standard deviation of difficulty.
+    prevalence : number, list, or dict by class
+        The concentration of the classes' shares.
+    nodes : int
+        How finely difficulty is integrated. By default it follows the labels per item, and is
+        doubled if the fit shows that it must be.
+    """
+    return Priors(
+        by_class(data, "prevalence", prevalence),
+        *log_odds(data, accuracy, strength),
+        positive("spread", spread),
+        normal_grid(data, nodes),
+    )
+
+
+@model(
+    priors=difficulty_priors,
+    event_dims={"prevalence": ["true_class"]},
+    exchangeable=True,
+    quadrature="nodes",
+)
+def carpenter(design: Design, labels: Array | None = None, *, priors: Priors) -> None:
+    """An item's difficulty lowers every coder's log odds of being right.
+
+    A coder has an ability for each class, and is right with probability logistic(ability -
+    difficulty); wrong labels are equally likely. Difficulty is normal around 0, which fixes the
+    shift, and is integrated out. On the hardest items coders do worse than chance. Choose it when
+    coders are biased and some items mislead them all.
+
+    References
+    ----------
+    Carpenter (2008). Multilevel Bayesian models of categorical data annotation. Manuscript.
+    """
+    prevalence = sample_prevalence(design, priors.prevalence)
+    with design.plates("coder", "true_class"):
+        expected = dist.Normal(priors.ability_mean[:, None], priors.ability_sd[:, None])
+        ability = numpyro.sample("ability", expected)
+    difficulty = numpyro.sample("spread", dist.HalfNormal(priors.spread)) * priors.grid.nodes
+    emissions = log_even_errors(ability[..., None] - difficulty, design.classes)
+    weights = floored_log(prevalence)[..., None] + priors.grid.log_weights
+    likelihood = LatentClass(design, weights, emissions, difficulty=difficulty)
+    numpyro.sample("label", likelihood, obs=labels)

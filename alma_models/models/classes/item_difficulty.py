@@ -1,0 +1,41 @@
+"""Items that each have their own way of being confused."""
+
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+from jax.nn import logsumexp
+
+from alma_models.likelihoods import Design, LatentClass, floored_log
+from alma_models.models.classes.hierarchical import Priors, pooling_priors
+from alma_models.models.declaration import model
+from alma_models.models.parts import log_rows, sample_prevalence
+
+
+@model(priors=pooling_priors, event_dims={"prevalence": ["true_class"]})
+def item_difficulty(design: Design, labels: Array | None = None, *, priors: Priors) -> None:
+    """Errors depend on the item, and all coders are alike.
+
+    An item's log odds of each error are normal around those typical of its class. Its difficulty
+    is the log odds that a label of it is wrong. Choose it when coders are interchangeable, or
+    unnamed as in vote counts, and items differ.
+
+    References
+    ----------
+    Paun et al. (2018). Comparing Bayesian models of annotation. TACL 6.
+    """
+    log_prevalence = floored_log(sample_prevalence(design, priors.prevalence))
+    with design.plates("true_class", wrong_label=design.classes - 1):
+        typical = numpyro.sample("typical", dist.Normal(priors.typical_mean, priors.typical_sd))
+        spread = numpyro.sample("spread", dist.HalfNormal(priors.spread))
+    with design.plates("item", wrong_label=design.classes - 1):
+        effect = numpyro.sample("effect", dist.Normal(0, 1))
+    errors = typical + spread * effect[:, None]
+    likelihood = LatentClass(
+        design,
+        log_prevalence[..., None],
+        log_rows(errors)[:, :, None],
+        context=jnp.asarray(design.item),
+        difficulty=logsumexp(errors, axis=-1, keepdims=True),
+    )
+    numpyro.sample("label", likelihood, obs=labels)

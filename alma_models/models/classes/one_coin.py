@@ -1,0 +1,64 @@
+"""One accuracy for each coder."""
+
+from typing import NamedTuple
+
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+
+from alma_models.data import Annotations
+from alma_models.likelihoods import Design, LatentClass
+from alma_models.models.declaration import model
+from alma_models.models.parts import even_errors, sample_prevalence
+from alma_models.models.priors import (
+    ByClass,
+    ByCoder,
+    by_class,
+    coins,
+)
+
+
+class Priors(NamedTuple):
+    prevalence: np.ndarray
+    accuracy: np.ndarray
+
+
+def coin_priors(
+    data: Annotations,
+    *,
+    accuracy: ByCoder = None,
+    strength: ByCoder = None,
+    prevalence: ByClass = 1.0,
+) -> Priors:
+    """accuracy, strength : number, or dict by coder
+        How often a coder is expected to be right, and how many labels that belief is worth. With
+        K classes the defaults are 4 / (K + 3) and K + 3.
+    prevalence : number, list, or dict by class
+        The concentration of the classes' shares.
+    """
+    return Priors(by_class(data, "prevalence", prevalence), coins(data, accuracy, strength))
+
+
+@model(
+    priors=coin_priors,
+    event_dims={"prevalence": ["true_class"], "accuracy": ["outcome"]},
+    coords={"outcome": ["right", "wrong"]},
+    conjugate=True,
+    exchangeable=True,
+)
+def one_coin(design: Design, labels: Array | None = None, *, priors: Priors) -> None:
+    """Each coder is right with one probability, whatever the class.
+
+    For each label the coder tosses their own coin. If it says wrong, all other labels are equally
+    likely. It cannot see bias. Choose it when coders gave very few labels, or classes are many.
+
+    References
+    ----------
+    Demartini, Difallah & Cudré-Mauroux (2012). ZenCrowd. WWW.
+    """
+    prevalence = sample_prevalence(design, priors.prevalence)
+    with design.plates("coder"):
+        accuracy = numpyro.sample("accuracy", dist.Dirichlet(priors.accuracy))
+    confusion = even_errors(accuracy[:, None], design.classes)
+    numpyro.sample("label", LatentClass.from_confusion(design, prevalence, confusion), obs=labels)

@@ -1,0 +1,121 @@
+"""Ordered classes, which coders see through noise and cut at their own thresholds."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+from jax.nn import log_sigmoid
+
+from alma_models.data import Annotations
+from alma_models.data.classes import class_key
+from alma_models.data.names import natural_order
+from alma_models.errors import warn
+from alma_models.likelihoods import Design, LatentClass, floored_log
+from alma_models.models.declaration import model
+from alma_models.models.parts import sample_prevalence
+from alma_models.models.priors import (
+    ByClass,
+    ByCoder,
+    by_class,
+    by_coder,
+    positive,
+)
+from alma_models.text import listed
+
+
+class Priors(NamedTuple):
+    prevalence: np.ndarray
+    noise: np.ndarray
+    noise_sd: np.ndarray
+    shift: np.ndarray
+    stretch: np.ndarray
+
+
+def _priors(
+    data: Annotations,
+    *,
+    accuracy: ByCoder = 0.7,
+    strength: ByCoder = 3.0,
+    shift: float = 0.4,
+    stretch: float = 0.4,
+    prevalence: ByClass = 1.0,
+) -> Priors:
+    """accuracy, strength : number, or dict by coder
+        How often a coder with the usual thresholds is expected to be right on a class with two
+        neighbours, and how many labels that belief is worth. They set a log-normal prior on noise.
+    shift : number
+        The standard deviation of how far a coder's thresholds all move, in steps of the scale.
+    stretch : number
+        The standard deviation of the log of each gap between a coder's thresholds.
+    prevalence : number, list, or dict by class
+        The concentration of the classes' shares.
+    """
+    words = [key for key in map(class_key, data.classes) if isinstance(key, str)]
+    if words and len(data.classes) > 2 and words == natural_order(words):  # as if never declared
+        warn(
+            f"ordinal takes the classes in the order {listed(data.classes, 12)}. "
+            "If that is not the scale, declare its order with classes=."
+        )
+    right = by_coder(data, "accuracy", accuracy, 0.7, 0, 1)
+    return Priors(
+        by_class(data, "prevalence", prevalence),
+        0.25 / np.arctanh(right),
+        by_coder(data, "strength", strength, 3.0, 0) ** -0.5,
+        positive("shift", shift),
+        positive("stretch", stretch),
+    )
+
+
+@model(
+    priors=_priors,
+    event_dims={"prevalence": ["true_class"], "thresholds": ["coder", "threshold"]},
+    exchangeable=True,
+)
+def ordinal(design: Design, labels: Array | None = None, *, priors: Priors) -> None:
+    """Coders see an item's place on a scale with noise, and report which of their bins it is in.
+
+    The classes stand at 0, 1, 2... in the order of `data.classes`. A coder adds logistic noise of
+    their own scale, and compares the result with their thresholds, which are expected half way
+    between the classes. Near misses are thus likelier than far ones. Choose it for grades, stages
+    and stars.
+
+    References
+    ----------
+    Lakshminarayanan & Teh (2013). Inferring ground truth from multi-annotator ordinal data. arXiv.
+    Uebersax & Grove (1993). A latent trait finite mixture model for the analysis of rating
+    agreement. Biometrics 49.
+    """
+    classes = design.classes
+    log_prevalence = floored_log(sample_prevalence(design, priors.prevalence))
+    with design.plates("coder"):
+        noise = numpyro.sample("noise", dist.LogNormal(jnp.log(priors.noise), priors.noise_sd))
+        shift = numpyro.sample("shift", dist.Normal(0, priors.shift))
+    gaps = jnp.zeros((design.coders, 0))
+    if classes > 2:
+        with design.plates("coder", inner_label=classes - 2):
+            gaps = numpyro.sample("gaps", dist.LogNormal(0, priors.stretch))
+    marks = jnp.pad(gaps, ((0, 0), (1, 0))).cumsum(axis=1)
+    centre = (classes - 1) / 2 + shift[:, None]
+    thresholds = numpyro.deterministic("thresholds", centre + marks - marks.mean(1, keepdims=True))
+    likelihood = LatentClass.from_log_confusion(design, log_prevalence, _bins(thresholds, noise))
+    numpyro.sample("label", likelihood, obs=labels)
+
+
+def _bins(thresholds: Array, noise: Array) -> Array:
+    """Log confusion matrices. A difference of logistics is a product, which loses no precision."""
+    cuts = (thresholds[:, None] - np.arange(thresholds.shape[1] + 1)[:, None]) / noise[
+        :, None, None
+    ]
+    widths = jnp.diff(thresholds)[:, None] / noise[:, None, None]
+
+    def padded(terms: Array, before: int, after: int) -> Array:
+        return jnp.pad(terms, ((0, 0), (0, 0), (before, after)))
+
+    return (
+        padded(log_sigmoid(cuts), 0, 1)
+        + padded(log_sigmoid(-cuts), 1, 0)
+        + padded(floored_log(-jnp.expm1(-widths)), 1, 1)
+    )

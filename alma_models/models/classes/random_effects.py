@@ -1,0 +1,40 @@
+"""Errors that depend on the coder and on the item."""
+
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+
+from alma_models.likelihoods import Design, LatentClass, floored_log
+from alma_models.models.classes.hierarchical import Priors, pooling_priors, sample_errors
+from alma_models.models.declaration import model
+from alma_models.models.parts import log_rows, sample_prevalence
+
+
+@model(priors=pooling_priors, event_dims={"prevalence": ["true_class"]})
+def random_effects(design: Design, labels: Array | None = None, *, priors: Priors) -> None:
+    """The log odds of each error are the coder's plus the item's.
+
+    Coders are partly pooled as in `hierarchical`. Each item adds a normal effect to each error, so
+    it can lean to one particular wrong label; its difficulty is the mean of those effects. It is
+    the richest model of difficulty, and the slowest. Choose it when items have many labels each.
+
+    References
+    ----------
+    Paun et al. (2018). Comparing Bayesian models of annotation. TACL 6: logistic random effects.
+    """
+    log_prevalence = floored_log(sample_prevalence(design, priors.prevalence))
+    errors = sample_errors(design, priors)
+    with design.plates("true_class"):
+        item_spread = numpyro.sample("item_spread", dist.HalfNormal(priors.spread))
+    with design.plates("item", wrong_label=design.classes - 1):
+        effect = numpyro.sample("effect", dist.Normal(0, 1))
+    added = item_spread[:, None] * effect[:, None]
+    likelihood = LatentClass(
+        design,
+        log_prevalence[..., None],
+        log_rows(errors[design.coder] + added[design.item])[:, :, None],
+        context=jnp.arange(design.labels),
+        difficulty=added.mean(axis=-1, keepdims=True),
+    )
+    numpyro.sample("label", likelihood, obs=labels)
