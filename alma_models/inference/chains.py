@@ -23,7 +23,7 @@ Record = tuple[dict[str, Any], dict[str, Any]]  # the sites' values, and the sam
 
 
 class Sampler(Protocol):
-    """A transition. It is hashable, because it is compiled in."""
+    """A transition. It is a pytree, whose static fields are compiled in."""
 
     @property
     def gradients_per_step(self) -> int: ...
@@ -112,7 +112,7 @@ def _over_chains(function: Callable[..., Any], *args: Any) -> Any:
     return jax.tree.map(lambda array: array[None], result)
 
 
-@compiled("sampler")
+@compiled()
 def _start(sampler: Sampler, problem: Problem, seeds: jax.Array) -> Any:
     generator = GENERATOR if problem.mesh is None else None  # which XLA cannot partition
     state = _over_chains(
@@ -126,7 +126,7 @@ def _strongly_typed(array: jax.Array) -> jax.Array:
     return array.astype(array.dtype) if getattr(array, "weak_type", False) else array
 
 
-@compiled("sampler", "room")
+@compiled("room")
 def _advance(
     sampler: Sampler, room: int, problem: Problem, known: Any, state: Any, draws: int, thin: int
 ) -> tuple[Any, Record]:

@@ -19,15 +19,16 @@ from alma_models.inference.conjugacy import counts
 from alma_models.inference.dirichlet import FLOOR, draw
 from alma_models.inference.problem import Problem, Values
 from alma_models.inference.structure import Site, unwrapped
-from alma_models.inference.unconstrained import FreeSpace
+from alma_models.inference.unconstrained import FreeSpace, rescaled
 from alma_models.likelihoods.mixtures import DirichletMixture, log_evidence
 
 TARGET_ACCEPT = 0.9  # the density changes under the sampler's feet with every sweep
-MAX_TREE_DEPTH = 6
+MAX_TREE_DEPTH = 4  # the counts move on, so a longer path buys little
 
 State = tuple[jax.Array, dict[str, jax.Array], HMCState | None]  # a key, the sites, and NUTS
 
 
+@jax.tree_util.register_static
 @dataclass(frozen=True)
 class Collapsed:
     sites: tuple[Site, ...]
@@ -73,7 +74,8 @@ class Collapsed:
         def potential(position: jax.Array) -> jax.Array:
             values, log_stretch = self.space.transform(problem, position)
             trace = problem.trace({**drawn, **values})  # any array of the right shape will do
-            terms = [trace[name]["fn"].log_prob(value) for name, value in values.items()]
+            plain = [site.name for site in self.space.sites if not rescaled(site)]
+            terms = [trace[name]["fn"].log_prob(values[name]) for name in plain]
             terms += [_log_evidence(unwrapped(trace[name]["fn"]), n) for name, n in drawn.items()]
             return -log_stretch - sum(term.sum() for term in terms)
 

@@ -44,6 +44,7 @@ def run(task: Task, request: Request, *, thin: int | None = None) -> Outcome:
     )
 
 
+@jax.tree_util.register_static
 @dataclass(frozen=True)
 class _Gibbs:
     sites: tuple[Site, ...]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
@@ -20,6 +21,7 @@ from alma_models.inference.unconstrained import FreeSpace
 from alma_models.text import counted
 
 WARMUP = 400
+TARGETS = (0.8, 0.95, 0.99)  # of acceptance, each tried if the one before gave divergences
 LEAST_BFMI = 0.3
 
 
@@ -27,21 +29,32 @@ def run(
     task: Task,
     request: Request,
     *,
-    target_accept: float = 0.8,
+    target_accept: float | None = None,
     max_tree_depth: int = 10,
     thin: int | None = None,
 ) -> Outcome:
     """Exact draws, for any model."""
     require_whole("max_tree_depth", max_tree_depth, 1)
-    if not 0 < target_accept < 1:
+    if target_accept is not None and not 0 < target_accept < 1:
         raise AlmaError(f"target_accept must be between 0 and 1, not {target_accept}.")
     warmup = WARMUP if request.warmup is None else request.warmup
-    sampler = _Nuts(FreeSpace(task.subject.structure.latent), warmup, target_accept, max_tree_depth)
-    outcome = sample(task, sampler, request, "nuts", warmup, thin)
+    targets = TARGETS if target_accept is None else (target_accept,)
+    for target in targets:
+        sampler = _Nuts(FreeSpace(task.subject.structure.latent), warmup, target, max_tree_depth)
+        last = target == targets[-1]
+        outcome = sample(task, sampler, request, "nuts", warmup, thin, despite_divergences=last)
+        if not outcome.posterior.stats["diverging"].any():
+            break
     checks, problems = _judge(outcome.posterior.stats, max_tree_depth)
+    checks["target_accept"] = target
     return outcome._replace(checks=outcome.checks | checks, problems=problems + outcome.problems)
 
 
+@partial(
+    jax.tree_util.register_dataclass,
+    data_fields=["target_accept"],
+    meta_fields=["space", "warmup", "max_tree_depth"],
+)
 @dataclass(frozen=True)
 class _Nuts:
     space: FreeSpace
@@ -100,7 +113,7 @@ def _judge(stats: Arrays, max_tree_depth: int) -> tuple[dict[str, Any], list[str
     if divergences:
         problems.append(
             f"{counted(divergences, 'draw')} diverged, so part of the posterior may be missed. "
-            "Raise target_accept, or tighten the priors."
+            "Tighten the priors, or raise target_accept if there is room."
         )
     if bfmi < LEAST_BFMI:
         problems.append(

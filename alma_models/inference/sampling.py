@@ -22,7 +22,9 @@ from alma_models.text import counted
 
 CHAINS = 4
 RESTARTS = 3
-EXTRA_WORK = 20_000_000_000  # about half a minute on two cores
+EXTRA_WORK = 100_000_000_000  # about half a minute on two cores
+MOST_THIN = 128
+HOPELESS_RHAT = 1.2  # after eight times the usual run, it means different modes
 STEP_OVERHEAD = 20_000  # the work that even the smallest step is worth
 
 
@@ -44,6 +46,7 @@ def sample(
     warmup: int,
     thin: int | None,
     usual_thin: int = 1,
+    despite_divergences: bool = True,
 ) -> Outcome:
     """Run the chains. Unless the user fixed `draws` or `thin`, chains that have not mixed are run
     for as long again, keeping every other draw, for as long as that is affordable."""
@@ -52,7 +55,7 @@ def sample(
     chains, draws = request.chains or CHAINS, request.draws or DRAWS
     may_extend = thin is None and request.draws is None
     thin = thin or usual_thin
-    work = chains * draws * sampler.gradients_per_step * (task.work + STEP_OVERHEAD)
+    work = chains * draws * (task.work + STEP_OVERHEAD)
 
     with progress_bar(request.progress, name, 0) as bar:
 
@@ -91,7 +94,11 @@ def sample(
                 continue
             record = aligned(task.subject, record[0]), record[1]
             checks, problems = _judge(record[0])
-            if not (problems and may_extend and work * thin * 2 <= EXTRA_WORK):
+            gradients = np.mean(record[1].get("n_steps", 1))
+            affordable = work * gradients * thin * 2 <= EXTRA_WORK and thin < MOST_THIN
+            hopeless = thin >= 8 * usual_thin and checks.get("max_rhat", 0) > HOPELESS_RHAT
+            hopeless |= not despite_divergences and record[1]["diverging"].any()
+            if not (problems and may_extend and affordable) or hopeless:
                 break
             record = jax.tree.map(_every_other, record, run(groups, afresh=False))
             thin *= 2

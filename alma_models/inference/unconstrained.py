@@ -8,13 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
-from numpyro.distributions import Normal, biject_to, constraints
+from numpyro.distributions import HalfNormal, Normal, biject_to, constraints
 from numpyro.infer.util import log_density
 
 from alma_models.inference.problem import Problem, is_latent
 from alma_models.inference.structure import Site, unwrapped
 
-LABELS_LIKE_A_PRIOR = 12  # this many say as much about a log odds as a typical learnt prior does
+LABEL_PRECISION = 0.12  # what one label says of a log odds, p (1 - p), at a typical accuracy
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,17 @@ class FreeSpace:
     def potential(self, problem: Problem, position: jax.Array, jacobian: Any = True) -> jax.Array:
         """Minus the log posterior density: of the vector, or without `jacobian` of the sites."""
         values, log_stretch = self.transform(problem, position)
-        return -log_density(problem.model, (), {}, values)[0] - jacobian * log_stretch
+        hidden = [site.name for site in self.sites if rescaled(site)]
+        rest = handlers.block(handlers.substitute(problem.model, values), hide=hidden)
+        return -log_density(rest, (), {}, {})[0] - jacobian * log_stretch
 
     def constrain(self, problem: Problem, position: jax.Array) -> dict[str, jax.Array]:
         """The sites' values."""
         return self.transform(problem, position)[0]
 
     def transform(self, problem: Problem, position: jax.Array) -> tuple[dict[str, jax.Array], Any]:
-        """The sites' values, and the log determinant of the Jacobian."""
+        """The sites' values, and the log determinant of the Jacobian, with the prior density of
+        any that are rescaled."""
         parts = jax.lax.split(position, [math.prod(site.free_shape) for site in self.sites])
         free = {
             s.name: (s, p.reshape(s.free_shape)) for s, p in zip(self.sites, parts, strict=True)
@@ -51,8 +54,10 @@ class FreeSpace:
             if site["name"] not in free:  # none of this space's sites depends on it
                 return jnp.ones(site["fn"].shape())
             own, part = free[site["name"]]
-            if own.family is Normal and own.pooled_over:
+            if rescaled(own):
                 value, term = _partly_centred(problem, own, unwrapped(site["fn"]), part)
+            elif own.family is HalfNormal:  # on a log scale, its density steepens without end
+                value, term = jax.nn.softplus(part), jax.nn.log_sigmoid(part)
             else:
                 value, term = _onto(site["fn"].support, part)
             values[own.name] = value
@@ -64,19 +69,26 @@ class FreeSpace:
         return values, sum(log_stretch)
 
 
+def rescaled(site: Site) -> bool:
+    """Whether the site is a normal hierarchy, and so is partly centred."""
+    return site.family is Normal and site.learnt_spread and site.pooled_over is not None
+
+
 def _partly_centred(
     problem: Problem, site: Site, prior: Normal, free: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
-    """As `_onto`, for a hierarchy: centred for those with many labels, and not for those with few.
+    """As `_onto`, for a hierarchy, in units of roughly each member's posterior deviation.
 
-    Either form alone gives the other kind a funnel. This is the family of Gorinova et al. (2020),
-    with each weight set to the share of the precision that the labels should supply.
+    That is the centred form where a member's labels say more than the prior, and the non-centred
+    form where they say less. Either form alone gives the other kind of member a funnel. The
+    terms include the prior density, which a narrow prior would round away from the value.
     """
     plate = site.pooled_over or ""
     labels = problem.labels_per[plate].reshape([-1 if p == plate else 1 for p in site.plates])
-    centred = labels / (labels + LABELS_LIKE_A_PRIOR * free.size / labels.size)
-    log_scale = jnp.broadcast_to((1 - centred) * jnp.log(prior.scale), free.shape)
-    return prior.loc + jnp.exp(log_scale) * (free - centred * prior.loc), log_scale
+    precision = LABEL_PRECISION * labels * (labels.size / free.size)
+    shrink = jax.lax.rsqrt(1 + precision * prior.scale**2)
+    standard = shrink * (free - jnp.sqrt(precision) * prior.loc)
+    return prior.loc + prior.scale * standard, Normal().log_prob(standard) + jnp.log(shrink)
 
 
 def _onto(support: constraints.Constraint, free: jax.Array) -> tuple[jax.Array, jax.Array]:

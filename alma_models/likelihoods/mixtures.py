@@ -48,8 +48,10 @@ class DirichletMixture(Distribution):
         self, counts: Float[Array, "... row label"]
     ) -> Float[Array, "... community"]:
         """`log_joint` for labels drawn from the matrix, with the matrix integrated out."""
-        evidence = log_evidence(self.concentration, counts[..., None, :, :])
-        return floored_log(self.share) + evidence.sum(axis=-1)
+        # The long axis goes last, where it is vectorised.
+        last = jnp.moveaxis(counts.reshape(-1, *self.event_shape), 0, -1)
+        evidence = log_evidence(self.concentration[..., None], last, axis=-2).sum(axis=1)
+        return floored_log(self.share) + evidence.T.reshape(*counts.shape[:-2], -1)
 
 
 class StickBreaking(Distribution):
@@ -84,6 +86,23 @@ def log_beta(concentration: jax.Array) -> jax.Array:
     return gammaln(concentration).sum(axis=-1) - gammaln(concentration.sum(axis=-1))
 
 
-def log_evidence(concentration: jax.Array, counts: jax.Array) -> jax.Array:
+def log_evidence(concentration: jax.Array, counts: jax.Array, axis: int = -1) -> jax.Array:
     """The log probability of a sequence with these counts, from a Dirichlet row."""
-    return log_beta(concentration + counts) - log_beta(concentration)
+
+    def rising(start: jax.Array, steps: jax.Array) -> jax.Array:
+        return _log_gamma(start + steps) - _log_gamma(start)
+
+    totals = concentration.sum(axis), counts.sum(axis)
+    return rising(concentration, counts).sum(axis) - rising(*totals)
+
+
+def _log_gamma(positive: jax.Array) -> jax.Array:
+    """Up to a constant, by Stirling's series four steps up, to within 4e-8.
+
+    With its gradient it is several times as fast as JAX's, which provides for negative numbers.
+    """
+    x = positive.clip(1e-30)
+    up, inverse = x + 4, 1 / (x + 4)
+    series = inverse * (1 / 12 - inverse**2 * (1 / 360 - inverse**2 / 1260))
+    steps = x * inverse * (1 - 3 * inverse) * (1 - 2 * inverse) * (1 - inverse)
+    return (x - 0.5) * jnp.log(up) - up + series - jnp.log(steps)

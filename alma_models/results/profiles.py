@@ -62,8 +62,10 @@ def profile(task: Task, posterior: Posterior, probabilities: np.ndarray) -> Prof
 
     coders = labels_given(data)
     adversarial = individual & _sure(skill < ADVERSARIAL_SKILL)
+    unskilled = individual & _sure(skill < SPAMMER_SKILL) & np.ones(len(coders), bool)
+    unskilled &= _observed_skill(data, probabilities, unskilled) < SPAMMER_SKILL
     raised = (
-        ~adversarial & (individual & _sure(skill < SPAMMER_SKILL) | _stuck(data, probabilities)),
+        ~adversarial & (unskilled | _stuck(data, probabilities)),
         ~adversarial & individual & _sure(bias > BIAS),
         adversarial,
         coders["labels"].to_numpy() < max(LEAST_LABELS, 2 * len(data.classes)),
@@ -123,6 +125,16 @@ def _implied(problem: Problem, block: Block, values: Values) -> Any:
 
 def _sure(holds: np.ndarray) -> np.ndarray:
     return holds.mean(axis=-1) >= SURE
+
+
+def _observed_skill(data: Annotations, probabilities: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Of the `wanted` coders, on their own items. With many classes the prior alone is unskilled."""
+    rows = np.flatnonzero(wanted[data.codes.coder])
+    item, coder, label = (codes[rows] for codes in data.codes[:3])
+    times, shares = data.codes.counts[item], data.codes.counts @ probabilities
+    shares /= shares.sum()
+    gain = np.bincount(coder, times * (probabilities[item, label] - shares[label]), len(wanted))
+    return gain / (np.bincount(coder, times, len(wanted)) * (1 - shares @ shares)).clip(1e-6)
 
 
 def _stuck(data: Annotations, probabilities: np.ndarray) -> np.ndarray:
