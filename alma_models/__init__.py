@@ -35,7 +35,9 @@ if TYPE_CHECKING:
     from alma_models.readers import read as read
     from alma_models.results.record import Fit as Fit
     from alma_models.results.storage import open_fit as open_fit
+    from alma_models.scoring import Agreement as Agreement
     from alma_models.scoring import Score as Score
+    from alma_models.scoring import agreement as agreement
     from alma_models.scoring import score as score
     from alma_models.simulation import simulate as simulate
 
@@ -55,7 +57,7 @@ _PUBLIC = {
     "readers": ["datasets", "load", "read"],
     "results.record": ["Fit"],
     "results.storage": ["open_fit"],
-    "scoring": ["Score", "score"],
+    "scoring": ["Agreement", "Score", "agreement", "score"],
     "simulation": ["simulate"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}

@@ -104,6 +104,17 @@ def aggregate(
 
 @app.command()
 @reads_files
+def agreement(
+    data: Annotations,
+    level: Annotated[str, Option(metavar="NAME", help="nominal, ordinal or interval.")] = "nominal",
+    seed: options.Seed = 0,
+) -> None:
+    """Measure how far the coders agree: raw, kappa and alpha."""
+    print(alma.agreement(data, level, seed=seed))
+
+
+@app.command()
+@reads_files
 def compare(
     data: Annotations,
     model: Annotated[list[str] | None, Option(metavar="NAME", help="Give two or more.")] = None,

@@ -1,0 +1,154 @@
+"""`agreement`: the classical coefficients, with bootstrap intervals."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from alma_models.data import Annotations
+from alma_models.data.classes import class_key
+from alma_models.errors import AlmaError, require_choice, require_whole
+from alma_models.scoring.coincidences import Coincidences, Voices
+from alma_models.scoring.pairs import Pairs, by_pair, pair_index
+from alma_models.text import counted, listed, printable, table_text
+
+COEFFICIENTS = ("raw", "cohen_kappa", "fleiss_kappa", "krippendorff_alpha")
+LEVELS = ("nominal", "ordinal", "interval")
+QUANTILES = (0.05, 0.95)
+RESAMPLES = 1000
+MIN_SHARED = 10  # on fewer items, a pair's kappa is pulled far towards 0
+_MOST_UNITS = 2000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Agreement:
+    """How far coders agree with one another.
+
+    Attributes
+    ----------
+    coefficients : pandas.DataFrame
+        For `raw`, `cohen_kappa`, `fleiss_kappa` and `krippendorff_alpha`: the `estimate`, and
+        `low` and `high`, which bound its 90% interval.
+    pairs : pandas.DataFrame
+        By `coder` and `other`: the `items` that they share, and their `raw` agreement and `kappa`.
+    undefined : dict
+        For each coefficient that is NaN, the reason.
+    items : int
+        The items that two or more coders labelled. No others count.
+    level : str
+        The level of measurement of alpha.
+    """
+
+    coefficients: pd.DataFrame
+    pairs: pd.DataFrame
+    undefined: dict[str, str]
+    items: int
+    level: str
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Agreement on {counted(self.items, 'item')} (90% intervals); alpha is {self.level}",
+            table_text(self.coefficients),
+        ]
+        if (pairs := self.pairs["kappa"].count()) > 1:
+            lines.append(f"cohen_kappa is the mean over {pairs:,} pairs of coders.")
+        for reason in dict.fromkeys(self.undefined.values()):
+            names = ", ".join(name for name, why in self.undefined.items() if why == reason)
+            lines.append(printable(f"Undefined ({names}): {reason}"))
+        return "\n".join(lines)
+
+
+def agreement(
+    data: Annotations, level: str = "nominal", *, min_shared: int | None = None, seed: int = 0
+) -> Agreement:
+    """Raw agreement, Cohen's and Fleiss's kappa and Krippendorff's alpha.
+
+    Only labels from different coders are compared, and a coder who repeats an item still counts
+    once. The intervals come from resampling items, so they hold for these coders on new items.
+
+    Parameters
+    ----------
+    data : Annotations
+    level : {"nominal", "ordinal", "interval"}
+        How alpha weighs a disagreement: all alike, by the order of `data.classes`, or by the
+        classes' values as numbers. The other coefficients are always nominal.
+    min_shared : int, optional
+        The items that two coders must share to enter `pairs` and the mean that is Cohen's kappa.
+        By default 10, or half of the items if that is fewer.
+    seed : int
+    """
+    if not isinstance(data, Annotations):
+        raise AlmaError(f"agreement needs what read() returns, not a {type(data).__name__}.")
+    require_choice("level", level, LEVELS)
+    require_whole("seed", seed, 0)
+    values = _numbers(data.classes) if level == "interval" else np.zeros(len(data.classes))
+    voices = Voices.of(data)
+    counts = data.codes.counts * (voices.per_item > 1)
+    items = int(counts.sum())
+    min_shared = int(np.clip(items // 2, 1, MIN_SHARED)) if min_shared is None else min_shared
+    require_whole("min_shared", min_shared, 1)
+
+    pairs = _no_pairs(data) if data.anonymous else by_pair(data, voices.weight, min_shared)
+    table = pd.DataFrame(np.nan, pd.Index(COEFFICIENTS), ["estimate", "low", "high"])
+    if items:
+        rng = np.random.default_rng(seed)
+        unit, copies = _units(counts, rng)
+        sums = Coincidences.of(data, voices, unit)
+        influence = np.bincount(unit[unit >= 0], pairs.influence[unit >= 0])
+        mean_kappa = pairs.table["kappa"].mean()
+
+        def estimates(times: np.ndarray) -> tuple[float, ...]:
+            raw, fleiss = sums.raw_and_fleiss(times)
+            # To first order: redoing every pair would be slow, and would add its bias again.
+            cohen = mean_kappa + (times - copies) @ influence
+            return raw, cohen, fleiss, sums.alpha(times, level, values)
+
+        resamples = (rng.multinomial(copies.sum(), copies / copies.sum()) for _ in range(RESAMPLES))
+        table["estimate"] = estimates(copies)
+        if items > 1:
+            spread = pd.DataFrame(map(estimates, resamples)).quantile(QUANTILES)
+            table[["low", "high"]] = spread.clip(upper=1).to_numpy().T
+    missing = table.index[table["estimate"].isna()]
+    undefined = {name: _reason(name, data, items, pairs, min_shared) for name in missing}
+    return Agreement(table, pairs.table, undefined, items, level)
+
+
+def _units(counts: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Each item's unit of resampling or -1, and how many copies the data hold of each unit.
+
+    Many single items are dealt into random groups. Those are as independent as the items, so
+    resampling them gives the same spread, at a cost that does not grow with the data.
+    """
+    single, patterns = np.flatnonzero(counts == 1), np.flatnonzero(counts > 1)
+    groups = min(len(single), _MOST_UNITS)
+    unit = np.full(len(counts), -1)
+    unit[single] = rng.permutation(len(single)) % _MOST_UNITS
+    unit[patterns] = groups + np.arange(len(patterns))
+    return unit, np.concatenate([np.ones(groups, np.int64), counts[patterns]])
+
+
+def _numbers(classes: pd.Index) -> np.ndarray:
+    keys = [class_key(name) for name in classes]
+    if words := [n for n, key in zip(classes, keys, strict=True) if not isinstance(key, Decimal)]:
+        raise AlmaError(
+            f"The interval level needs classes that are numbers, unlike {listed(words)}. "
+            "Use the ordinal level, and give their order with classes= when you read the data."
+        )
+    return np.array(keys, float)
+
+
+def _no_pairs(data: Annotations) -> Pairs:
+    none = np.empty(0, np.int64)
+    columns = {"items": none, "raw": none / 1, "kappa": none / 1}
+    return Pairs(pd.DataFrame(columns, pair_index(data.coders, none)), np.zeros(len(data.items)))
+
+
+def _reason(name: str, data: Annotations, items: int, pairs: Pairs, min_shared: int) -> str:
+    if not items:
+        return "no item was labelled by two coders, so there is nothing to compare."
+    if name == "cohen_kappa" and data.anonymous:
+        return "vote counts do not say who voted, so there are no pairs of coders."
+    if name == "cohen_kappa" and pairs.table.empty:
+        return f"no two coders share {counted(min_shared, 'item')}. Read alpha instead."
+    return "the labels compared are all the same, so chance alone would give full agreement."
