@@ -1,7 +1,7 @@
 """Bayesian models of annotation.
 
-The names below, and those in `alma_models.models.__all__`, are the public interface. They load on
-first use, so that importing the package is quick and does not start JAX.
+The names below, and those in the `__all__` of `models` and `plots`, are the public interface. They
+load on first use, so that importing the package is quick and does not start JAX.
 """
 
 import importlib
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from alma_models.criticism.folds import kfold as kfold
     from alma_models.criticism.importance import loo as loo
     from alma_models.criticism.importance import waic as waic
+    from alma_models.criticism.predictive import PredictiveCheck as PredictiveCheck
+    from alma_models.criticism.predictive import predictive_check as predictive_check
     from alma_models.data import Annotations as Annotations
     from alma_models.data import Consensus as Consensus
     from alma_models.decisions.aggregation import aggregate as aggregate
@@ -48,6 +50,7 @@ _PUBLIC = {
     "criticism.elpd": ["Elpd"],
     "criticism.folds": ["kfold"],
     "criticism.importance": ["loo", "waic"],
+    "criticism.predictive": ["PredictiveCheck", "predictive_check"],
     "data": ["Annotations", "Consensus"],
     "decisions.aggregation": ["aggregate"],
     "errors": ["AlmaError", "AlmaWarning", "UnreliableFitWarning"],

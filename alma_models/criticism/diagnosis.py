@@ -1,11 +1,15 @@
 """`diagnose`: a verdict in plain words, and the numbers behind it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from alma_models.criticism.misfit import Findings, examine
+from alma_models.criticism.predictive import PredictiveCheck
+from alma_models.errors import require_whole
 from alma_models.inference.convergence import LEAST_DRAWS, mixing
 from alma_models.results.labelled import coordinate, dimension_names
 from alma_models.results.record import Fit, require_fit
@@ -17,37 +21,81 @@ from alma_models.text import printable, table_text
 class Diagnosis:
     """What the checks of a fit found.
 
+    The predictive checks run when `verdict`, `misfit`, `try_next` or `predictive` is first read.
+
     Attributes
     ----------
     reliable : bool
         Whether the method did its job. It says nothing of whether the model suits the data.
     verdict : str
+        On the method, and then on the model.
     problems : tuple of str
-        Each failed check, with its remedy.
+        Each failed check of the method, with its remedy.
     checks : dict
         The figures: for samplers `max_rhat`, `min_ess`, `thin`, `restarts` and, of `nuts`,
         `divergences`; for approximations the `elbo` step by step.
     sites : pandas.DataFrame
         For samplers, by site: `parameters`, `max_rhat`, `min_ess`, and the `worst` parameter.
+    misfit : dict
+        For each statistic that the model fails to reproduce, at p < .025: how, and what to try.
+    try_next : tuple of str
+        The models that `misfit` names.
+    predictive : dict
+        The `PredictiveCheck` of each statistic that could be checked.
     """
 
     reliable: bool
-    verdict: str
     problems: tuple[str, ...]
     checks: dict[str, Any]
     sites: pd.DataFrame
+    _fit: Fit
+    _seed: int | None  # None skips the predictive checks
+
+    @property
+    def verdict(self) -> str:
+        return " ".join(self._sentences())
+
+    @property
+    def misfit(self) -> dict[str, str]:
+        return self._findings.misfit
+
+    @property
+    def try_next(self) -> tuple[str, ...]:
+        return self._findings.try_next
+
+    @property
+    def predictive(self) -> dict[str, PredictiveCheck]:
+        return self._findings.checks
 
     def __repr__(self) -> str:
         tables = [table_text(self.sites)] if len(self.sites) else []
-        return "\n\n".join([printable(self.verdict), *tables])
+        return "\n\n".join(["\n".join(map(printable, self._sentences())), *tables])
+
+    @cached_property
+    def _findings(self) -> Findings:
+        return Findings({}, {}, (), ()) if self._seed is None else examine(self._fit, self._seed)
+
+    def _sentences(self) -> list[str]:
+        run = self._fit.run
+        return [verdict(run), *run.notes, *self.misfit.values(), *self._findings.remarks]
 
 
-def diagnose(fit: Fit) -> Diagnosis:
-    """Say whether a fit can be relied on, and if not, what to do."""
+def diagnose(fit: Fit, *, predictive: bool = True, seed: int = 0) -> Diagnosis:
+    """Say whether a fit can be relied on, whether its model suits the data, and what to try next.
+
+    Parameters
+    ----------
+    fit : Fit
+    predictive : bool
+        Whether to run the predictive checks. Without them, only the method is judged.
+    seed : int
+    """
     require_fit(fit, "diagnose")
-    run = fit.run
-    words = " ".join([verdict(run), *run.notes])
-    return Diagnosis(not run.problems, words, run.problems, dict(run.checks), _by_site(fit))
+    require_whole("seed", seed, 0)
+    run, sites = fit.run, _by_site(fit)
+    return Diagnosis(
+        not run.problems, run.problems, dict(run.checks), sites, fit, seed if predictive else None
+    )
 
 
 def _by_site(fit: Fit) -> pd.DataFrame:

@@ -10,14 +10,13 @@ from alma_models.data import Annotations
 from alma_models.data.classes import class_key
 from alma_models.errors import AlmaError, require_choice, require_whole
 from alma_models.scoring.coincidences import Coincidences, Voices
-from alma_models.scoring.pairs import Pairs, by_pair, pair_index
+from alma_models.scoring.pairs import MIN_SHARED, Pairs, by_pair, pair_index
 from alma_models.text import counted, listed, printable, table_text
 
 COEFFICIENTS = ("raw", "cohen_kappa", "fleiss_kappa", "krippendorff_alpha")
 LEVELS = ("nominal", "ordinal", "interval")
 QUANTILES = (0.05, 0.95)
 RESAMPLES = 1000
-MIN_SHARED = 10  # on fewer items, a pair's kappa is pulled far towards 0
 _MOST_UNITS = 2000
 
 

@@ -11,6 +11,8 @@ from alma_models.data import Annotations
 from alma_models.data.annotations import tally
 from alma_models.data.consensus import ROUNDING
 
+MIN_SHARED = 10  # on fewer items, a pair's kappa is pulled far towards 0
+
 
 class Pairs(NamedTuple):
     """The table by pair, and how far one more copy of each item would move its mean kappa."""

@@ -1,0 +1,182 @@
+"""`predictive_check`: does the model produce data that look like these?"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from alma_models import models
+from alma_models.criticism.replication import choose_part, replicate
+from alma_models.criticism.statistics import STATISTICS, Inapplicable, Statistic
+from alma_models.data import Annotations
+from alma_models.errors import AlmaError, require_choice, require_whole
+from alma_models.inference.posterior import Posterior
+from alma_models.inference.task import Subject
+from alma_models.results.record import Fit
+from alma_models.scoring.coefficients import QUANTILES
+from alma_models.text import printable, table_text
+
+REPLICATES = 400
+_ROWS_SHOWN = 11
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PredictiveCheck:
+    """A statistic of the data, beside the same statistic of data replicated by a model.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        Shares out of a `total`: the `observed` one, the mean `replicated` one, the `low` and
+        `high` ends of the replicates' central 90%, and the two-sided tail probability `p_value`.
+    p_value : float
+        How often a replicate strays as far as the data do, over all the rows or in its worst one.
+    statistic : {"votes", "pairs", "labels"}
+    prior : bool
+        Whether the replicates come from the prior.
+    model_name : str
+    replicates : int
+    notes : tuple of str
+        What was left out to save time.
+    """
+
+    table: pd.DataFrame
+    p_value: float
+    statistic: str
+    prior: bool
+    model_name: str
+    replicates: int
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{'Prior' if self.prior else 'Posterior'} predictive check of {self.model_name} on "
+            f"{self.statistic}: p = {self.p_value:.3f}, from {self.replicates:,} replicates",
+            *self.notes,
+        ]
+        table = self.table
+        if len(table) > _ROWS_SHOWN:
+            lines.append(f"The most surprising of {len(table):,} rows:")
+            table = most_surprising(table).head(_ROWS_SHOWN)
+        return "\n".join([*map(printable, lines), table_text(table)])
+
+
+def predictive_check(
+    source: Fit | Annotations,
+    statistic: str = "votes",
+    *,
+    prior: bool = False,
+    model: models.ModelLike | None = None,
+    replicates: int = REPLICATES,
+    items: int | None = None,
+    seed: int = 0,
+) -> PredictiveCheck:
+    """Set the data beside what the model would have had the same coders say.
+
+    Parameters
+    ----------
+    source : Fit or Annotations
+        Given data, the check is of the prior, and nothing is fitted.
+    statistic : {"votes", "pairs", "labels"}
+        How unanimous the items are; how often each pair of coders agrees; or how often each coder
+        gives each label.
+    prior : bool
+        For a fit, whether to draw the parameters from its prior in place of its posterior.
+    model : str, Model or function, optional
+        For data, the model, as for `fit`. Set its priors by calling it.
+    replicates : int
+    items : int, optional
+        Use at most this many items, chosen at random. By default, as many as take a few seconds.
+    seed : int
+    """
+    require_choice("statistic", statistic, STATISTICS)
+    require_whole("replicates", replicates, 20)
+    require_whole("items", 1 if items is None else items, 1)
+    require_whole("seed", seed, 0)
+    if isinstance(source, Annotations):
+        chosen = models.resolve(models.default_for(source) if model is None else model)
+        subject, posterior = Subject.of(chosen, source), None
+    elif not isinstance(source, Fit):
+        raise AlmaError(
+            f"predictive_check needs what fit() or read() returns, not a {type(source).__name__}."
+        )
+    elif model is not None:
+        raise AlmaError("A fit has its own model. To check another's prior, pass fit.data.")
+    else:
+        subject, posterior = source._subject(), None if prior else source._posterior
+    checks, skipped = run_checks(subject, posterior, [statistic], seed, replicates, items)
+    if skipped:
+        raise AlmaError(
+            f"Cannot check {statistic}: {skipped[statistic]}. Choose another statistic."
+        )
+    return checks[statistic]
+
+
+def run_checks(
+    subject: Subject,
+    posterior: Posterior | None,
+    names: Iterable[str],
+    seed: int,
+    replicates: int = REPLICATES,
+    items: int | None = None,
+) -> tuple[dict[str, PredictiveCheck], dict[str, str]]:
+    """The checks, all on the same replicates, and the reason for each that does not apply."""
+    rng = np.random.default_rng(seed)
+    part = choose_part(subject, items, rng)
+    used, total = len(part.items), subject.data.codes.counts.sum()
+    notes = (f"Checked on {used:,} of the {total:,} items, at random.",) if used < total else ()
+    statistics, skipped = {}, {}
+    for name in names:
+        try:
+            statistics[name] = STATISTICS[name](part.data)
+        except Inapplicable as reason:
+            sampled = used < total and not subject.data.anonymous
+            skipped[name] = f"{reason} (in a sample of {used:,} items)" if sampled else str(reason)
+
+    counts = {name: [found.counts_of(part.data.codes.label)] for name, found in statistics.items()}
+    for labels in replicate(subject, posterior, part, replicates, rng) if statistics else ():
+        for name, found in statistics.items():
+            counts[name].append(found.counts_of(labels))
+    checks = {}
+    for name, found in statistics.items():
+        stacked = np.array(counts.pop(name), float)
+        about = name, posterior is None, subject.model.name, replicates, notes + found.notes
+        checks[name] = PredictiveCheck(_table(found, stacked), overall_p_value(stacked), *about)
+    return checks, skipped
+
+
+def overall_p_value(counts: np.ndarray) -> float:
+    """From (the data, then each replicate) x rows.
+
+    The sum of squared standardised residuals finds a misfit that is spread thinly, and their
+    maximum finds one odd row among many. Each data set is scored by the worse of its two ranks.
+    The data are treated just as one more replicate, so the result needs no correction for that
+    choice, or for the number of rows.
+    """
+    # The added 1 keeps a single stray count in a row that is nearly always empty from deciding.
+    squares = np.square(counts - counts.mean(axis=0)) / (counts.var(axis=0) + 1)
+    rank = rankdata([-squares.sum(axis=1), -squares.max(axis=1)], "max", axis=1).min(axis=0)
+    return float(np.mean(rank <= rank[0]))
+
+
+def most_surprising(table: pd.DataFrame) -> pd.DataFrame:
+    """A check's rows by tail probability, and among equals by the size of the residual."""
+    distance = (table["observed"] - table["replicated"]).abs() * np.sqrt(table["total"])
+    return table.iloc[np.lexsort((-distance, table["p_value"]))]
+
+
+def _table(statistic: Statistic, counts: np.ndarray) -> pd.DataFrame:
+    shares = counts / statistic.totals
+    low, high = np.quantile(shares[1:], QUANTILES, axis=0)
+    tail = np.minimum((counts <= counts[0]).mean(axis=0), (counts >= counts[0]).mean(axis=0))
+    columns = {
+        "total": statistic.totals,
+        "observed": shares[0],
+        "replicated": shares[1:].mean(axis=0),
+        "low": low,
+        "high": high,
+        "p_value": (2 * tail).clip(max=1),
+    }
+    return pd.DataFrame(columns, statistic.rows)[counts.any(axis=0)]

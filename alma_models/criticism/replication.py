@@ -1,0 +1,86 @@
+"""The same coders labelling the same items again, as a model says they would."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from numpyro import handlers
+
+from alma_models.data import Annotations, Codes
+from alma_models.inference.compiling import compiled
+from alma_models.inference.devices import find_devices, place
+from alma_models.inference.patterns import rows_of
+from alma_models.inference.posterior import Posterior
+from alma_models.inference.problem import LABEL, Program, Values
+from alma_models.inference.task import Subject
+from alma_models.likelihoods import Design, LatentClass
+
+BUDGET = 250_000  # random numbers for one replicate; 400 such replicates take a few seconds
+
+
+class Part(NamedTuple):
+    """The items to replicate, one for each copy of a counted pattern, and where their items and
+    labels are in the whole."""
+
+    data: Annotations
+    items: np.ndarray
+    labels: np.ndarray
+
+
+def choose_part(subject: Subject, most: int | None, rng: np.random.Generator) -> Part:
+    """All the items, or `most` of them at random: by default, as many as are quick."""
+    data, codes = subject.data, subject.data.codes
+    total, sizes = int(codes.counts.sum()), data.labels_per_item()
+    cost = len(data.classes) * (len(data) / total + subject.structure.states)
+    most = most or max(int(BUDGET / cost), 1)
+    copies = np.arange(total) if total <= most else np.sort(rng.choice(total, most, replace=False))
+    items = np.searchsorted(codes.counts.cumsum(), copies, side="right")
+    labels = rows_of(items, sizes)
+    item = np.repeat(np.arange(len(items), dtype=np.int32), sizes[items])
+    chosen = Codes(item, codes.coder[labels], codes.label[labels], *(a[items] for a in codes[3:]))
+    chosen = chosen._replace(counts=np.ones(len(items), np.int64))
+    return Part(replace(data, items=data.items[items], codes=chosen), items, labels)
+
+
+def replicate(
+    subject: Subject, posterior: Posterior | None, part: Part, times: int, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """Labels for the part, each time from another draw of the posterior, or else of the prior.
+
+    Whatever belongs to one item is drawn afresh, as its class is. An item's fitted difficulty
+    would only echo its votes, and hide a wrong distribution of difficulties.
+    """
+    structure = subject.structure
+    shared = {site.name for site in structure.latent} - set(structure.within("item"))
+    draws = {} if posterior is None else posterior.flat(times)
+    designs = Design.of(subject.data), Design.of(part.data)
+    fixed = place((*designs, part.items, part.labels, subject.priors), find_devices("cpu"))
+    program = Program.of(subject.model)
+    for turn, seed in enumerate(rng.integers(2**32, size=times, dtype=np.uint32)):
+        given = {name: v[turn % len(v)] for name, v in draws.items() if name in shared}
+        yield np.asarray(_labels(program, *fixed, given, seed))
+
+
+@compiled("program")
+def _labels(
+    program: Program,
+    whole: Design,
+    part: Design,
+    items: jax.Array,
+    labels: jax.Array,
+    priors: Any,
+    given: Values,
+    seed: jax.Array,
+) -> jax.Array:
+    # The model runs on the design that it was given, in case it knows its items by position.
+    parameters_key, labels_key = jax.random.split(jax.random.key(seed))
+    seeded = handlers.seed(handlers.substitute(program, dict(given)), parameters_key)
+    unused = jax.numpy.zeros(whole.labels, int)  # observed, so that the whole is not sampled
+    likelihood = handlers.trace(seeded).get_trace(whole, unused, priors)[LABEL]["fn"]
+    weights, context = likelihood.log_weights, likelihood.context
+    if weights.ndim == 3 and len(weights) > 1:
+        weights = weights[items]
+    context = None if context is None else context[labels]
+    return LatentClass(part, weights, likelihood.log_emissions, context).sample(labels_key)
