@@ -11,6 +11,7 @@ from alma_models.version import __version__
 
 if TYPE_CHECKING:
     from alma_models import models as models
+    from alma_models import plots as plots
     from alma_models.batches import fit_many as fit_many
     from alma_models.criticism.comparison import compare as compare
     from alma_models.criticism.diagnosis import Diagnosis as Diagnosis
@@ -64,7 +65,7 @@ _PUBLIC = {
     "simulation": ["simulate"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
-_MODULES = ["models"]
+_MODULES = ["models", "plots"]
 
 __all__ = ["__version__"]
 __all__ += sorted([*_HOMES, *_MODULES])

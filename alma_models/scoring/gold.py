@@ -1,7 +1,7 @@
 """Scoring a result, and each coder, against gold."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -70,6 +70,42 @@ def score(result: Result, data: Annotations | None = None) -> Score:
 
     Items and classes are matched by name. For a fit, `data` defaults to what was fitted.
     """
+    data, stated, probability, credit, is_gold, weight = _beside_gold(result, data)
+    of_gold = probability[is_gold]
+    return Score(
+        items=int(weight.sum()),
+        correct=int(weight[credit[is_gold] == 1].sum()),
+        ties=int(weight[_leaders(stated) > 1].sum()),
+        accuracy=float(np.average(credit[is_gold], weights=weight)),
+        log_loss=float(np.average(-np.log(of_gold.clip(PROBABILITY_FLOOR)), weights=weight)),
+        brier=float(np.average((stated**2).sum(axis=1) - 2 * of_gold + 1, weights=weight)),
+        classes=_by_class(
+            data.classes, weight @ (credit * is_gold), weight @ credit, weight @ is_gold
+        ),
+        coders=_by_coder(data, result.coders),
+    )
+
+
+def confidence_and_credit(
+    result: Result, data: Annotations | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each item that `score` scores: its confidence, how far it is right, and its count."""
+    items = _beside_gold(result, data)
+    return items.stated.max(axis=1), items.credit[items.is_gold], items.weight
+
+
+class _Scored(NamedTuple):
+    """By scored item. `stated` is over the result's classes, and the rest over those of `data`."""
+
+    data: Annotations
+    stated: np.ndarray
+    probability: np.ndarray
+    credit: np.ndarray
+    is_gold: np.ndarray
+    weight: np.ndarray
+
+
+def _beside_gold(result: Result, data: Annotations | None) -> _Scored:
     fitted = getattr(result, "data", None)
     data = fitted if data is None else data
     if not isinstance(data, Annotations):
@@ -94,23 +130,14 @@ def score(result: Result, data: Annotations | None = None) -> Score:
     stated = result.probabilities.to_numpy()[row[scored]]
     probability = np.where(column >= 0, stated[:, column.clip(0)], 0)
     leads = probability >= stated.max(axis=1, keepdims=True) - ROUNDING
-    leaders = (stated >= stated.max(axis=1, keepdims=True) - ROUNDING).sum(axis=1)
-    credit = leads / leaders[:, None]
+    credit = leads / _leaders(stated)[:, None]
     is_gold = np.eye(len(data.classes), dtype=bool)[gold[scored]]
     weight = data.codes.counts[scored]
-    of_gold = probability[is_gold]
-    return Score(
-        items=int(weight.sum()),
-        correct=int(weight[credit[is_gold] == 1].sum()),
-        ties=int(weight[leaders > 1].sum()),
-        accuracy=float(np.average(credit[is_gold], weights=weight)),
-        log_loss=float(np.average(-np.log(of_gold.clip(PROBABILITY_FLOOR)), weights=weight)),
-        brier=float(np.average((stated**2).sum(axis=1) - 2 * of_gold + 1, weights=weight)),
-        classes=_by_class(
-            data.classes, weight @ (credit * is_gold), weight @ credit, weight @ is_gold
-        ),
-        coders=_by_coder(data, result.coders),
-    )
+    return _Scored(data, stated, probability, credit, is_gold, weight)
+
+
+def _leaders(stated: np.ndarray) -> np.ndarray:
+    return (stated >= stated.max(axis=1, keepdims=True) - ROUNDING).sum(axis=1)
 
 
 def _by_class(

@@ -1,0 +1,21 @@
+"""Plots of fits and their checks.
+
+Each function draws on `ax`, or on a new figure of a suitable size, and returns the axes.
+"""
+
+from alma_models.plots.checks import calibration, comparison, predictive_check
+from alma_models.plots.classes import confusion, prevalence
+from alma_models.plots.items import difficulty
+from alma_models.plots.profiles import coders, communities, sensitivity_specificity
+
+__all__ = [
+    "calibration",
+    "coders",
+    "communities",
+    "comparison",
+    "confusion",
+    "difficulty",
+    "predictive_check",
+    "prevalence",
+    "sensitivity_specificity",
+]

@@ -1,0 +1,129 @@
+"""Plots that judge a model: against gold, against other models, and against its own replicates."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from scipy.stats import beta
+
+from alma_models.criticism.misfit import ADVICE
+from alma_models.criticism.predictive import PredictiveCheck
+from alma_models.data import Annotations
+from alma_models.errors import AlmaError, require_whole
+from alma_models.plots import canvas
+from alma_models.plots.canvas import BLUE, GREY, RED, plain
+from alma_models.scoring.coefficients import QUANTILES
+from alma_models.scoring.gold import Result, confidence_and_credit
+
+_AXIS_NOUNS = {"pairs": "agreement", "labels": "frequency"}
+_MOST_BARS = 100
+
+
+def calibration(
+    result: Result, data: Annotations | None = None, *, bins: int = 10, ax: Axes | None = None
+) -> Axes:
+    """How often the best label is gold, against the confidence that was stated for it.
+
+    Points below the dashed line are too sure. Larger points hold more items, and the lines are
+    Jeffreys 90% intervals.
+
+    Parameters
+    ----------
+    result : Fit or Consensus
+    data : Annotations, optional
+        With gold, as for `score`.
+    bins : int
+        The number of equal steps of confidence from 0 to 1.
+    ax : Axes, optional
+    """
+    require_whole("bins", bins, 1)
+    confidence, credit, weight = confidence_and_credit(result, data)
+    step = np.unique(
+        (confidence * bins + 1e-9).astype(int).clip(max=bins - 1), return_inverse=True
+    )[1]
+    items, stated, right = (np.bincount(step, weight * x) for x in (1, confidence, credit))
+    low, high = (beta.ppf(q, right + 0.5, items - right + 0.5) for q in QUANTILES)
+
+    ax = canvas.axes(ax, 4.8, 4.8)
+    canvas.diagonal(ax)
+    ax.vlines(stated / items, low, high, BLUE, alpha=0.45)
+    ax.scatter(stated / items, right / items, 12 + 150 * items / items.max(), BLUE, zorder=3)
+    ax.set(xlabel="Confidence", ylabel="Share right")
+    ax.set_title(
+        f"{stated.sum() / items.sum():.1%} sure and {right.sum() / items.sum():.1%} right, "
+        f"on {items.sum():,.0f} items"
+    )
+    return ax
+
+
+def comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """How far each model in the table of `compare` falls short of the best.
+
+    Thick lines reach one standard error of the difference, and thin lines two.
+    """
+    if not (isinstance(table, pd.DataFrame) and {"elpd_diff", "se_diff", "warning"} <= {*table}):
+        raise AlmaError("plots.comparison needs the table that compare() returns.")
+    ax, rows = canvas.row_axes(ax, len(table)), np.arange(len(table))
+    gap, error = table["elpd_diff"].to_numpy(), table["se_diff"].to_numpy()
+    ax.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
+    for errors, width in ((2, 1), (1, 3)):
+        ax.hlines(
+            rows, gap - errors * error, gap + errors * error, BLUE, linewidth=width, alpha=0.45
+        )
+    ax.plot(gap, rows, "o", color=BLUE)
+    doubts = np.where(table["warning"], " (in doubt)", "")
+    canvas.name_rows(
+        ax, [plain(name) + doubt for name, doubt in zip(table.index, doubts, strict=True)]
+    )
+    how = " ({criterion}, by {unit})".format(**table.attrs) if "criterion" in table.attrs else ""
+    ax.set_xlabel(f"Difference in elpd from the best{how}")
+    return ax
+
+
+def predictive_check(check: PredictiveCheck, *, ax: Axes | None = None) -> Axes:
+    """What was observed, against the replicates' mean and central 90%."""
+    if not isinstance(check, PredictiveCheck):
+        raise AlmaError(
+            f"plots.predictive_check needs what predictive_check() returns, "
+            f"not a {type(check).__name__}."
+        )
+    if check.statistic == "votes":
+        ax = _by_step(check.table, ax)
+    else:
+        ax = _against_replicates(check.table, _AXIS_NOUNS[check.statistic], ax)
+    source = f"{plain(check.model_name)}, {'prior' if check.prior else 'posterior'}"
+    ax.set_title(f"{ADVICE[check.statistic].title.capitalize()}\n{source}: p = {check.p_value:.3f}")
+    return ax
+
+
+def _by_step(table: pd.DataFrame, ax: Axes | None) -> Axes:
+    ax, steps = canvas.axes(ax, 7.5, 4), np.arange(len(table))
+    band = ax.bar(steps, table["high"] - table["low"], 0.6, table["low"], color=BLUE, alpha=0.25)
+    mean = ax.hlines(table["replicated"], steps - 0.3, steps + 0.3, BLUE)
+    (observed,) = ax.plot(steps, table["observed"], "o", color="black", clip_on=False)
+    ax.set_xticks(steps, table.index, fontsize="small" if len(table) < 9 else "x-small")
+    ax.use_sticky_edges = False
+    ax.set_ylim(bottom=0)
+    ax.set(xlabel="The leading class's share of an item's labels", ylabel="Share of the items")
+    canvas.legend(ax, [(observed, "observed"), (mean, "replicated"), (band, "central 90%")])
+    return ax
+
+
+def _against_replicates(table: pd.DataFrame, noun: str, ax: Axes | None) -> Axes:
+    ax = canvas.axes(ax, 6.8, 5)
+    outside = (table["observed"] < table["low"]) | (table["observed"] > table["high"])
+    entries, few = [], len(table) <= _MOST_BARS
+    for where, part, colour in (
+        ("inside", table[~outside], BLUE),
+        ("outside", table[outside], RED),
+    ):
+        if few:
+            ax.hlines(part["observed"], part["low"], part["high"], colour, linewidth=1, alpha=0.3)
+        area, alpha = (16, 0.9) if few else (np.clip(8000 / len(table), 4, 16), 0.55)
+        ax.scatter(part["replicated"], part["observed"], area, colour, alpha=alpha, linewidth=0)
+        entries.append((canvas.dot(colour), f"{where} ({len(part):,})"))
+    limits = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
+    ax.plot(limits, limits, color=GREY, linewidth=0.8, linestyle="--", zorder=0)
+    ax.set(xlim=limits, ylim=limits, aspect="equal")
+    ax.set(xlabel=f"Replicated {noun}", ylabel=f"Observed {noun}")
+    canvas.legend(ax, entries, "Central 90%")
+    return ax

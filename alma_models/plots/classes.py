@@ -1,0 +1,97 @@
+"""Plots of classes: how common they are, and how they are confused."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from alma_models.data.names import as_index, locate
+from alma_models.errors import AlmaError
+from alma_models.plots import canvas
+from alma_models.plots.canvas import MOST_NAMED, plain
+from alma_models.results.record import Fit, require_fit
+from alma_models.text import listed
+
+_MOST_NUMBERED = 20
+_FAINT = 0.005  # rounds to nothing, so its cell stays blank
+_MOST_IN_LEGEND = 20
+
+
+def confusion(fit: Fit, coder: Hashable | None = None, *, ax: Axes | None = None) -> Axes:
+    """The mean probability of each label given each true class.
+
+    Parameters
+    ----------
+    fit : Fit
+    coder : optional
+        Whose matrix to show. By default the average, weighted by the labels that each coder gave.
+    ax : Axes, optional
+    """
+    require_fit(fit, "plots.confusion")
+    data, size = fit.data, len(fit.data.classes)
+    matrices = fit.confusion.to_numpy().reshape(-1, size, size)
+    if coder is None:
+        matrix, title = np.average(matrices, axis=0, weights=fit.coders["labels"]), "All coders"
+    elif (position := locate(as_index([coder]), data.coders)[0]) >= 0:
+        matrix, title = matrices[position], f"Coder {plain(coder)}"
+    else:
+        raise AlmaError(f"There is no coder {listed([coder])}. They are {listed(data.coders)}.")
+
+    names = [plain(name) for name in data.classes]
+    longest = max(map(len, names))
+    side = min(2.6 + 0.3 * size, 8) + 0.06 * longest
+    ax = canvas.axes(ax, side, side)
+    image = ax.imshow(matrix, cmap="Blues", vmin=0, vmax=1)
+    if size <= _MOST_NUMBERED:
+        for row, column in np.argwhere(matrix >= _FAINT):
+            value = matrix[row, column]
+            colour, font = "white" if value > 0.55 else "black", "small" if size > 6 else "medium"
+            text = f"{value:.2f}".removeprefix("0")
+            ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=font)
+    else:
+        ax.figure.colorbar(image, ax=ax, shrink=0.7, label="Probability")
+    ticks = range(0, size, -(-size // MOST_NAMED))
+    slant: dict[str, Any] = (
+        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if longest > 3 else {}
+    )
+    ax.set_xticks(ticks, names[:: ticks.step], **slant)
+    ax.set_yticks(ticks, names[:: ticks.step])
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    ax.set(xlabel="Label", ylabel="True class", title=title)
+    return ax
+
+
+def prevalence(fit: Fit, *, ax: Axes | None = None) -> Axes:
+    """Each class's share of the items with its 90% interval, by group if the fit has groups."""
+    require_fit(fit, "plots.prevalence")
+    names = [plain(name) for name in fit.data.classes]
+    rows, by_group = np.arange(len(names)), getattr(fit, "prevalence_by_group", None)
+    if by_group is None:
+        ax = canvas.row_axes(ax, min(len(names), MOST_NAMED))
+        canvas.intervals(ax, rows, fit.prevalence, "prevalence", canvas.BLUE)
+    else:
+        groups = list(by_group.groupby(level=0, sort=False))
+        ax = canvas.axes(ax, 7, min(1.6 + len(names) * (0.2 + 0.1 * len(groups)), 10))
+        entries, size = [], 5 if len(by_group) <= 80 else 2.5
+        for place, colour in enumerate(canvas.palette(len(groups))):
+            (name, table), shift = groups[place], 0.7 * ((place + 0.5) / len(groups) - 0.5)
+            point = canvas.intervals(
+                ax,
+                rows + shift,
+                table.droplevel(0).reindex(fit.data.classes),
+                "prevalence",
+                colour,
+                size,
+            )
+            entries.append((point, plain(name)))
+        # Colours run in the groups' order, so some of them explain the rest.
+        canvas.legend(ax, entries[:: -(-len(entries) // _MOST_IN_LEGEND)], "Group")
+        for row in rows[1:]:
+            ax.axhline(row - 0.5, color=canvas.GREY, linewidth=0.4, alpha=0.5)
+    canvas.name_rows(ax, names)
+    ax.set_xlim(0, 1.04 * ax.dataLim.x1)
+    ax.set(xlabel="Prevalence", ylabel="True class")
+    ax.grid(axis="x", alpha=0.25)
+    return ax
