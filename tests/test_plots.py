@@ -1,7 +1,7 @@
 """All the data here are simulated."""
 
-import copy
 import io
+from dataclasses import replace
 
 import matplotlib
 import matplotlib.pyplot as plt
@@ -26,14 +26,6 @@ def _no_windows():
     plt.close("all")
 
 
-def with_tables(fit, **tables):
-    """A stand-in for the fit of a model that has these."""
-    fit = copy.copy(fit)
-    for name, table in tables.items():
-        object.__setattr__(fit, name, table)
-    return fit
-
-
 def spread(name, values, suffix=""):
     shifts = {"": 0, "_low": -0.05, "_high": 0.05}
     return {f"{name}{end}{suffix}": np.add(values, shift) for end, shift in shifts.items()}
@@ -48,12 +40,12 @@ def awkward(crowd):
         gold=classes[crowd.codes.gold[crowd.codes.item]],
     )
     fit = alma.fit(alma.read(rows, gold="gold", classes=AWKWARD), method="vb")
-    communities = {"coders": [4, 2, 0]} | spread("share", [0.6, 0.3, 0.1])
+    communities = {"coders": [3.9, 2, 0.1]} | spread("share", [0.6, 0.3, 0.1])
     for index, suffix in enumerate(["", *(f"[{name}]" for name in AWKWARD)]):
         communities |= spread("accuracy", np.array([0.9, 0.5, 0.4]) - index / 10, suffix)
     groups = pd.MultiIndex.from_product([AWKWARD[:2], AWKWARD], names=["group", "true_class"])
     hard = fit.labels.assign(difficulty=np.arange(120.0))
-    return with_tables(
+    return replace(
         fit,
         communities=pd.DataFrame(communities).rename_axis("community"),
         difficulty=hard.sort_values("difficulty", ascending=False),
@@ -104,7 +96,7 @@ def test_coders_are_named_best_first(crowd_fit):
 def test_many_coders_are_ranked_and_coloured_by_flag(crowd_fit):
     table = pd.DataFrame(spread("accuracy", np.linspace(0.1, 0.9, 800)))
     table["flags"] = ["spammer, biased"] * 30 + ["biased"] * 20 + [""] * 750
-    ax = plots.coders(with_tables(crowd_fit, coders=table))
+    ax = plots.coders(replace(crowd_fit, coders=table))
     assert len(ax.get_yticks()) < 15
     assert texts(ax.get_legend().get_texts()) == [
         "spammer (30)",

@@ -1,4 +1,4 @@
-"""All the data here are simulated, or written out by hand."""
+"""Apart from caries, the data here are simulated or made up."""
 
 import itertools
 from dataclasses import replace
@@ -158,8 +158,20 @@ def by_item(design, labels=None):
     numpyro.sample("label", alma.LatentClass(design, weights, emissions, design.item), obs=labels)
 
 
-def test_item_sites_are_drawn_afresh(easy_and_hard):
-    check = alma.predictive_check(alma.fit(easy_and_hard, by_item, method="map"))
+@pytest.fixture(scope="module")
+def own_fit(easy_and_hard):
+    return alma.fit(easy_and_hard, by_item, method="map")
+
+
+def test_a_fit_reopened_without_its_code_is_still_diagnosed(own_fit, tmp_path):
+    own_fit.save(tmp_path / "fit.nc")
+    diagnosis = alma.diagnose(alma.open_fit(tmp_path / "fit.nc"))
+    assert (diagnosis.reliable, diagnosis.predictive) == (True, {})
+    assert "open_fit(path, model=by_item)" in diagnosis.verdict
+
+
+def test_item_sites_are_drawn_afresh(own_fit):
+    check = alma.predictive_check(own_fit)
     # Twice the fifth moment of Beta(2, 2). At the fitted values it would be over .35.
     assert check.table.loc["100%", "replicated"] == pytest.approx(2 * 6 / 56, abs=0.01)
 
@@ -188,13 +200,11 @@ def test_crowded_items_limit_the_pairs(crowd, monkeypatch):
     assert set(np.ravel(found.rows.tolist())) == set(np.argsort(-crowd.usage().sum(axis=1))[:4])
 
 
-def test_vote_counts_and_fits_without_code(easy_and_hard, misfitted):
+def test_vote_counts_get_advice_that_they_can_follow(easy_and_hard):
     counted = alma.diagnose(alma.fit(alma.read(easy_and_hard.votes(), format="votes"), method="vb"))
     assert list(counted.predictive) == list(counted.misfit) == ["votes"]
     assert "do not say who voted" in counted.verdict
-    bare = alma.diagnose(replace(misfitted, model=None))
-    assert (bare.reliable, bare.predictive) == (True, {})
-    assert "open_fit(path, model=" in bare.verdict
+    assert counted.try_next == ("item_difficulty",)
 
 
 def test_the_checks_run_once_and_only_when_read(misfitted, monkeypatch):
@@ -215,6 +225,11 @@ def test_the_overall_p_value_is_uniform_when_the_data_are_one_more_replicate():
         assert np.mean(values <= level) == pytest.approx(level, abs=3 * np.sqrt(level / 1000))
 
 
+def test_the_dentists_err_together(data_dir):
+    """Caries is the textbook case of labels that are not independent given the class."""
+    assert "votes" in alma.diagnose(alma.fit(alma.load("caries"), method="vb")).misfit
+
+
 def test_mistakes_are_explained(crowd, crowd_fit):
     with pytest.raises(alma.AlmaError, match="Did you mean 'votes'"):
         alma.predictive_check(crowd_fit, "vote")
@@ -225,6 +240,12 @@ def test_mistakes_are_explained(crowd, crowd_fit):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("model", ["glad", "random_effects"])
+def test_the_advice_for_case_13_helps(easy_and_hard, model):
+    assert "votes" not in alma.diagnose(alma.fit(easy_and_hard, model)).misfit
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "method", "design"),
     [
@@ -232,6 +253,7 @@ def test_mistakes_are_explained(crowd, crowd_fit):
         ("dawid_skene", "vb", {"items": 300, "coders": 60}),
         ("dawid_skene", "map", {"items": 200, "coders": 8}),
         ("mace", "vb", {"items": 200, "coders": 10, "classes": 4}),
+        ("carpenter", "map", {"items": 200, "coders": 8}),
     ],
 )
 def test_false_alarms_are_rare(model, method, design):

@@ -31,6 +31,7 @@ class Advice(NamedTuple):
     example: Callable[[pd.Series], str]
     remedy: str
     models: tuple[str, ...]
+    otherwise: tuple[str, ...] = ()  # for data that none of those accepts
 
 
 def _votes(row: pd.Series) -> str:
@@ -61,6 +62,7 @@ ADVICE = {
         _votes,
         "Items may differ in difficulty in a way that the model misses",
         ("carpenter", "glad", "random_effects"),
+        ("item_difficulty",),
     ),
     "pairs": Advice(
         "agreement per pair of coders",
@@ -108,16 +110,16 @@ def _advice(check: PredictiveCheck, fit: Fit) -> Advice:
     if check.statistic == "votes":
         gap = (check.table["observed"] - check.table["replicated"]).cumsum()
         advice = _SHIFTED_VOTES if abs(gap.sum()) > _ONE_SIDED * gap.abs().sum() else advice
-    return advice._replace(models=tuple(name for name in advice.models if _worth_trying(name, fit)))
+    first, second = (
+        tuple(name for name in names if _worth_trying(name, fit))
+        for names in (advice.models, advice.otherwise)
+    )
+    return advice._replace(models=first or second)
 
 
 def _in_words(check: PredictiveCheck, advice: Advice) -> str:
     row, instead = most_surprising(check.table).iloc[0], list(advice.models)
-    action = (
-        f"try {_either(instead)}"
-        if instead
-        else "no other built-in model can take that up for these data"
-    )
+    action = f"try {_either(instead)}" if instead else "there is no other built-in model to suggest"
     return (
         f"Misfit in {advice.title} (p = {check.p_value:.3f}): {advice.example(row)}, where the "
         f"model expects {row['low']:.1%} to {row['high']:.1%}. {advice.remedy}; {action}."
@@ -126,11 +128,10 @@ def _in_words(check: PredictiveCheck, advice: Advice) -> str:
 
 def _worth_trying(name: str, fit: Fit) -> bool:
     """Whether it is another model, and one that accepts these data."""
-    if name in models.REGISTRY and name != fit.model_name:
-        try:
-            Subject.of(models.REGISTRY[name], fit.data)
-        except AlmaError:
-            return False
+    try:
+        Subject.of(models.REGISTRY[name], fit.data)
+    except AlmaError:
+        return False
     return name != fit.model_name
 
 

@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
 
 from alma_models.data import Annotations, Codes
+from alma_models.data.expansion import rows_of
 from alma_models.inference.compiling import compiled
 from alma_models.inference.devices import find_devices, place
-from alma_models.inference.patterns import rows_of
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.problem import LABEL, Program, Values
 from alma_models.inference.task import Subject
@@ -57,10 +58,9 @@ def replicate(
     draws = {} if posterior is None else posterior.flat(times)
     designs = Design.of(subject.data), Design.of(part.data)
     fixed = place((*designs, part.items, part.labels, subject.priors), find_devices("cpu"))
-    program = Program.of(subject.model)
     for turn, seed in enumerate(rng.integers(2**32, size=times, dtype=np.uint32)):
         given = {name: v[turn % len(v)] for name, v in draws.items() if name in shared}
-        yield np.asarray(_labels(program, *fixed, given, seed))
+        yield np.asarray(_labels(subject.program, *fixed, given, seed))
 
 
 @compiled("program")
@@ -77,7 +77,7 @@ def _labels(
     # The model runs on the design that it was given, in case it knows its items by position.
     parameters_key, labels_key = jax.random.split(jax.random.key(seed))
     seeded = handlers.seed(handlers.substitute(program, dict(given)), parameters_key)
-    unused = jax.numpy.zeros(whole.labels, int)  # observed, so that the whole is not sampled
+    unused = jnp.zeros(whole.labels, int)  # observed, so that the whole is not sampled
     likelihood = handlers.trace(seeded).get_trace(whole, unused, priors)[LABEL]["fn"]
     weights, context = likelihood.log_weights, likelihood.context
     if weights.ndim == 3 and len(weights) > 1:

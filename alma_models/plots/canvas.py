@@ -85,7 +85,7 @@ def dot(colour: str) -> Line2D:
 
 def palette(size: int) -> list[Any]:
     """Distinct colours."""
-    few = [BLUE, RED, GREEN, ORANGE, PURPLE, SKY]
+    few = [BLUE, RED, GREEN, ORANGE, PURPLE, SKY, "black", GREY]
     return (
         few[:size]
         if size <= len(few)

@@ -67,7 +67,7 @@ def prevalence(fit: Fit, *, ax: Axes | None = None) -> Axes:
     """Each class's share of the items with its 90% interval, by group if the fit has groups."""
     require_fit(fit, "plots.prevalence")
     names = [plain(name) for name in fit.data.classes]
-    rows, by_group = np.arange(len(names)), getattr(fit, "prevalence_by_group", None)
+    rows, by_group = np.arange(len(names)), fit.prevalence_by_group
     if by_group is None:
         ax = canvas.row_axes(ax, min(len(names), MOST_NAMED))
         canvas.intervals(ax, rows, fit.prevalence, "prevalence", canvas.BLUE)

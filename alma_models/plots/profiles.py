@@ -89,11 +89,11 @@ def sensitivity_specificity(
 def communities(fit: Fit, *, ax: Axes | None = None) -> Axes:
     """Each community's accuracy on each class, with 90% intervals.
 
-    Communities to which no coder is assigned are left out. With more than 20 classes, only the
-    overall accuracy is shown.
+    Communities that are expected to hold less than half a coder are left out. With more than 20
+    classes, only the overall accuracy is shown.
     """
     table = optional_table(fit, "communities", "community or nonparametric_community")
-    table = table[table["coders"] > 0]
+    table = table[table["coders"] >= min(0.5, table["coders"].max())]
     classes = fit.data.classes if len(fit.data.classes) <= _MOST_CLASSES else []
     columns = ["accuracy", *(f"accuracy[{name}]" for name in classes)]
     ax = canvas.axes(ax, 7.5, min(1.4 + len(columns) * (0.2 + 0.08 * len(table)), 10))
@@ -102,7 +102,7 @@ def communities(fit: Fit, *, ax: Axes | None = None) -> Axes:
         shift, one = 0.6 * ((place + 0.5) / len(table) - 0.5), table.iloc[[place]]
         for row, column in enumerate(columns):
             point = canvas.intervals(ax, [row + shift], one, column, colour)
-        size = f"{counted(round(one['coders'].item()), 'coder')}, share {one['share'].item():.0%}"
+        size = f"{counted(max(round(one['coders'].item()), 1), 'coder')}, share {one['share'].item():.0%}"
         entries.append((point, f"{plain(one.index[0])}: {size}"))
     canvas.name_rows(ax, ["all items", *map(plain, classes)])
     for row in range(1, len(columns)):

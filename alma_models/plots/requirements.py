@@ -16,7 +16,7 @@ def require_coders(fit: Fit, plot: str) -> None:
 def optional_table(fit: Fit, name: str, offered_by: str) -> pd.DataFrame:
     """One of the tables that only some models have."""
     require_fit(fit, f"plots.{name}")
-    table = getattr(fit, name, None)
+    table = getattr(fit, name)
     if table is None:
         raise AlmaError(f"{fit.model_name} has no {name} to plot. Fit {offered_by}.")
     return table
