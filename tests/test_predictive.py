@@ -261,6 +261,5 @@ def test_false_alarms_are_rare(model, method, design):
     for seed in range(50):
         fit = alma.fit(alma.simulate(model, seed=seed, **design), model, method=method, draws=200)
         alarms.append(list(alma.diagnose(fit, seed=seed).misfit))
-    print(model, method, [a for a in alarms if a])
     # The promise is "rarely": a rate of 2% would give more than 3 of 50 once in 50 times.
-    assert sum(map(bool, alarms)) <= 3
+    assert sum(map(bool, alarms)) <= 3, alarms

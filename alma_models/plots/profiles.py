@@ -102,7 +102,8 @@ def communities(fit: Fit, *, ax: Axes | None = None) -> Axes:
         shift, one = 0.6 * ((place + 0.5) / len(table) - 0.5), table.iloc[[place]]
         for row, column in enumerate(columns):
             point = canvas.intervals(ax, [row + shift], one, column, colour)
-        size = f"{counted(max(round(one['coders'].item()), 1), 'coder')}, share {one['share'].item():.0%}"
+        members, share = max(round(one["coders"].item()), 1), one["share"].item()
+        size = f"{counted(members, 'coder')}, share {share:.0%}"
         entries.append((point, f"{plain(one.index[0])}: {size}"))
     canvas.name_rows(ax, ["all items", *map(plain, classes)])
     for row in range(1, len(columns)):
