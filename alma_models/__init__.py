@@ -1,7 +1,7 @@
 """Bayesian models of annotation.
 
-The names below, and those in `alma_models.models.__all__`, are the public interface. They load on
-first use, so that importing the package is quick and does not start JAX.
+The names below, and those in the `__all__` of `models` and `plots`, are the public interface. They
+load on first use, so that importing the package is quick and does not start JAX.
 """
 
 import importlib
@@ -11,6 +11,7 @@ from alma_models.version import __version__
 
 if TYPE_CHECKING:
     from alma_models import models as models
+    from alma_models import plots as plots
     from alma_models.batches import fit_many as fit_many
     from alma_models.criticism.comparison import compare as compare
     from alma_models.criticism.diagnosis import Diagnosis as Diagnosis
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from alma_models.criticism.folds import kfold as kfold
     from alma_models.criticism.importance import loo as loo
     from alma_models.criticism.importance import waic as waic
+    from alma_models.criticism.predictive import PredictiveCheck as PredictiveCheck
+    from alma_models.criticism.predictive import predictive_check as predictive_check
     from alma_models.data import Annotations as Annotations
     from alma_models.data import Consensus as Consensus
     from alma_models.decisions.aggregation import aggregate as aggregate
@@ -35,7 +38,9 @@ if TYPE_CHECKING:
     from alma_models.readers import read as read
     from alma_models.results.record import Fit as Fit
     from alma_models.results.storage import open_fit as open_fit
+    from alma_models.scoring import Agreement as Agreement
     from alma_models.scoring import Score as Score
+    from alma_models.scoring import agreement as agreement
     from alma_models.scoring import score as score
     from alma_models.simulation import simulate as simulate
 
@@ -46,6 +51,7 @@ _PUBLIC = {
     "criticism.elpd": ["Elpd"],
     "criticism.folds": ["kfold"],
     "criticism.importance": ["loo", "waic"],
+    "criticism.predictive": ["PredictiveCheck", "predictive_check"],
     "data": ["Annotations", "Consensus"],
     "decisions.aggregation": ["aggregate"],
     "errors": ["AlmaError", "AlmaWarning", "UnreliableFitWarning"],
@@ -55,11 +61,11 @@ _PUBLIC = {
     "readers": ["datasets", "load", "read"],
     "results.record": ["Fit"],
     "results.storage": ["open_fit"],
-    "scoring": ["Score", "score"],
+    "scoring": ["Agreement", "Score", "agreement", "score"],
     "simulation": ["simulate"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
-_MODULES = ["models"]
+_MODULES = ["models", "plots"]
 
 __all__ = ["__version__"]
 __all__ += sorted([*_HOMES, *_MODULES])
