@@ -11,19 +11,34 @@ from alma_models.models import REGISTRY
 from alma_models.rules import RULES
 from tests.helpers import RAGGED, draws, read, table
 
-every_model = pytest.mark.parametrize("name", REGISTRY)
-by_coder = pytest.mark.parametrize("name", ["dawid_skene", "mace"])
+QUICK = ["pooled", "one_coin", "dawid_skene", "mace"]  # by Gibbs, which compiles soonest
+ALIKE = ["pooled", "item_difficulty"]
+LEARNT = ["hierarchical", "random_effects", "community", "nonparametric_community"]
+
+
+def models(but=()):
+    slow = [pytest.param(n, marks=pytest.mark.slow) for n in REGISTRY if n not in (*QUICK, *but)]
+    return [*(name for name in QUICK if name not in but), *slow]
+
+
+every_model = pytest.mark.parametrize("name", models())
+by_coder = pytest.mark.parametrize("name", models(but=ALIKE + LEARNT))
 
 
 def fit(data, name, **options):
-    """By Gibbs, which compiles soonest."""
-    return alma.fit(data, name, **{"method": "gibbs", **options})
+    return alma.fit(data, name, **{"method": "gibbs" if name in QUICK else "auto", **options})
 
 
-@every_model
-@pytest.mark.parametrize("method", ["gibbs", "vb"])
-def test_1_coders_who_share_no_item(name, method):
-    result = fit(read("a:u=x a:v=x b:w=y b:z=y"), name, method=method)
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        *((name, {"method": method}) for name in QUICK for method in ("gibbs", "vb")),
+        *(pytest.param(n, {}, marks=pytest.mark.slow) for n in REGISTRY if n not in QUICK),
+    ],
+    ids=str,
+)
+def test_1_coders_who_share_no_item(name, options):
+    result = fit(read("a:u=x a:v=x b:w=y b:z=y"), name, **options)
     assert result.labels["label"].tolist() == ["x", "y"]
     assert (result.labels["confidence"] > 0.7).all()
 
@@ -70,7 +85,7 @@ def test_5_repeats_are_kept_and_reported_or_reduced():
         assert data.dropped == {"a repeated label": 4 - sum(votes)}
 
 
-@pytest.mark.parametrize("name", [*RULES, *REGISTRY])
+@pytest.mark.parametrize("name", [*RULES, *models()])
 def test_6_a_tie_is_flagged_and_row_order_is_nothing(name):
     run = alma.aggregate if name in RULES else fit
     one, other = (run(read(rows), name) for rows in ("a:u=x a:v=y", "a:v=y a:u=x"))
@@ -108,19 +123,42 @@ def test_9_an_unused_class_and_a_coder_with_one_answer(name):
     assert result.coders["flags"].str.contains("spammer").tolist() == [True, False, False]
 
 
-@pytest.mark.parametrize(
-    ("name", "method"), [*((name, "gibbs") for name in REGISTRY), ("dawid_skene", "nuts")]
-)
-def test_10_no_chain_flips(name, method):
+@pytest.mark.parametrize("name", [*models(), "dawid_skene by nuts"])
+def test_10_no_chain_flips(name):
+    name, _, method = name.partition(" by ")
     data = read(
         " ".join(f"{n}:{coder}={truth}" for n, truth in enumerate("xy" * 10) for coder in "uvw")
     )
     for seed in range(5):
-        result = fit(data, name, method=method, seed=seed)
+        result = fit(data, name, seed=seed, **({"method": method} if method else {}))
         assert alma.diagnose(result).reliable
         assert result.run.checks["restarts"] == 0
         assert "".join(result.labels["label"]) == "xy" * 10
         assert result.labels["confidence"].min() > 0.98
+
+
+def test_11_a_small_hierarchy_with_gaps_and_groups(tmp_path):
+    parts = {}
+    for seed, (group, share) in enumerate({"north": 0.1, "south": 0.8}.items()):
+        given = {"prevalence": [1 - share, share], "confusion": [[0.85, 0.15], [0.15, 0.85]]}
+        frame = alma.simulate(items=25, coders=7, parameters=given, seed=seed).to_frame()
+        parts[group] = frame.assign(item=frame["item"] + 25 * seed, site=group)
+    data = alma.read(pd.concat(parts.values()), group="site")
+    result = alma.fit(data, "hierarchical")
+    assert result.run.checks["divergences"] == 0
+    assert alma.diagnose(result).reliable
+    found = result.prevalence_by_group["prevalence"]
+    for group, part in parts.items():
+        assert found[group, 1] == pytest.approx(part["gold"].mean(), abs=0.08)
+    assert result.prevalence.loc[1, "prevalence"] == pytest.approx(found[:, 1].mean())
+
+    result.save(tmp_path / "fit.nc")
+    again = alma.open_fit(tmp_path / "fit.nc")
+    pd.testing.assert_frame_equal(again.prevalence_by_group, result.prevalence_by_group)
+    tied = table("n:0=0 n:1=1 s:0=0 s:1=1").assign(site=["north"] * 2 + ["south"] * 2)
+    assert alma.predict(again, alma.read(tied, group="site")).labels["label"].tolist() == [0, 1]
+    with pytest.raises(alma.AlmaError, match="no group"):
+        alma.predict(again, tied)
 
 
 @pytest.mark.arviz
@@ -156,7 +194,7 @@ def test_14_the_expert_prevails(name):
         assert fit(read("a:u=x a:v=y"), name, priors=priors).probabilities.loc["a", label] > 0.85
 
 
-@by_coder
+@pytest.mark.parametrize("name", ["dawid_skene", "mace"])
 def test_15_a_known_answer_is_certain_and_informs_the_coders(data_dir, name):
     plain, informed = (fit(alma.load("anesthesia", known=known), name) for known in (None, {12: 3}))
     assert plain.probabilities.loc["12", "3"] < 0.9
@@ -165,7 +203,7 @@ def test_15_a_known_answer_is_certain_and_informs_the_coders(data_dir, name):
     assert informed.confusion.loc[("1", "3"), "3"] < plain.confusion.loc[("1", "3"), "3"] - 0.01
 
 
-@by_coder
+@pytest.mark.parametrize("name", models(but=ALIKE + LEARNT))
 def test_16_a_proven_coder_outweighs_a_newcomer(name, tmp_path):
     rows = " ".join(f"{n}:{coder}={truth}" for n, truth in enumerate("xy" * 25) for coder in "uvw")
     fit(read(rows), name).save(tmp_path / "fit.nc")
@@ -177,6 +215,13 @@ def test_16_a_proven_coder_outweighs_a_newcomer(name, tmp_path):
 def test_19_one_class_is_named_as_the_cause():
     with pytest.raises(alma.AlmaError, match="only one class, 'x'"):
         alma.fit(read("a:u=x a:v=x"))
+
+
+def test_20_the_middle_of_a_scale_gets_weight():
+    data = read("a:u=1 a:v=2 a:w=4 a:z=5", classes=list("12345"))
+    ordered, nominal = (alma.fit(data, name) for name in ("ordinal", "dawid_skene"))
+    assert ordered.labels.loc["a", "label"] == "3"
+    assert nominal.probabilities.loc["a"].idxmin() == "3"
 
 
 def test_28_nothing_is_as_large_as_items_by_coders():

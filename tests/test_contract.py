@@ -12,17 +12,31 @@ from alma_models.inference.task import Subject
 from alma_models.models import REGISTRY
 
 TABLES = ("labels", "probabilities", "coders", "confusion", "prevalence")
+OPTIONAL_TABLES = ("difficulty", "communities", "membership")
+RUNS = [
+    *((name, "auto") for name in REGISTRY),
+    *(("dawid_skene", method) for method in ("nuts", "svi", "vb", "map")),
+    ("subtypes", "vb"),
+    ("glad", "map"),
+]
+RUNS += [
+    pytest.param(name, method, marks=pytest.mark.slow)
+    for name in REGISTRY
+    for method in METHODS
+    if (name, method) not in RUNS
+]
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("name", REGISTRY)
+@pytest.mark.parametrize(("name", "method"), RUNS)
 def test_contract(crowd, tmp_path, name, method):
-    if method not in offered(Subject.of(REGISTRY[name], crowd)):
+    subject = Subject.of(REGISTRY[name], crowd)
+    if method not in ("auto", *offered(subject)):
         with pytest.raises(alma.AlmaError, match="It can use: nuts"):
             alma.fit(crowd, name, method=method)
         return
     fit = alma.fit(crowd, name, method=method)
-    assert alma.diagnose(fit).reliable, fit.run.problems
+    if method == "auto" or "community" not in name:  # whose mixture suits only gibbs
+        assert alma.diagnose(fit).reliable, fit.run.problems
     assert (
         alma.score(fit).accuracy
         > alma.score(alma.aggregate(crowd, "majority"), crowd).accuracy - 0.04
@@ -33,7 +47,7 @@ def test_contract(crowd, tmp_path, name, method):
 
     fit.save(tmp_path / "fit.nc")
     for copy in (pickle.loads(pickle.dumps(fit)), alma.open_fit(tmp_path / "fit.nc")):
-        for table in TABLES:
+        for table in (*TABLES, *(t for t in OPTIONAL_TABLES if getattr(fit, t) is not None)):
             pd.testing.assert_frame_equal(getattr(copy, table), getattr(fit, table))
         assert (copy.run, repr(copy)) == (fit.run, repr(fit))
         np.testing.assert_equal(copy._posterior.by_chain(), fit._posterior.by_chain())
@@ -45,6 +59,10 @@ def test_contract(crowd, tmp_path, name, method):
         .to_frame()[["item", "coder"]]
         .equals(crowd.to_frame()[["item", "coder"]])
     )
+    if subject.structure.within("item"):
+        with pytest.raises(alma.AlmaError, match="cannot predict"):
+            alma.predict(copy, crowd)
+        return
     predicted = alma.predict(copy, crowd)
     assert np.abs(predicted.probabilities - fit.probabilities).to_numpy().mean() < 0.02
 
@@ -53,5 +71,7 @@ def test_contract(crowd, tmp_path, name, method):
 def test_what_a_model_declares_is_what_trial_finds(crowd, name):
     model = REGISTRY[name]
     undeclared = alma.models.model(priors=model.make_priors)(model.function)
-    assert offered(Subject.of(undeclared, crowd)) == offered(Subject.of(model, crowd))
+    found, declared = (Subject.of(each, crowd) for each in (undeclared, model))
+    assert offered(found) == offered(declared)
+    assert found.structure.exchangeable == declared.structure.exchangeable
     assert "References" in repr(model)

@@ -35,6 +35,21 @@ def test_loo_and_kfold_equal_exact_refits(small_fit, unit):
     np.testing.assert_allclose(refitted.pointwise["elpd"], expected, atol=0.04)
 
 
+def test_folds_of_labels_split_the_copies_of_a_pattern():
+    rows = table("a:u=x a:v=x b:u=y b:v=x")
+    counted = alma.read(rows.assign(n=[3, 3, 1, 1]), count="n")
+    text = "a1:u=x a1:v=x a2:u=x a2:v=x a3:u=x a3:v=x b:u=y b:v=x"
+    whole = exact_dawid_skene(read(text))[0]
+    left_out = ("a1:u=x", "a1:v=x", "b:u=y", "b:v=x")
+    expected = [
+        whole - exact_dawid_skene(read(text.replace(row, ""), classes=["x", "y"]))[0]
+        for row in left_out
+    ]
+    score = alma.kfold(alma.fit(counted, draws=5000), "label", folds=8)
+    np.testing.assert_allclose(score.pointwise["elpd"], expected, atol=0.03)
+    assert score.pointwise["count"].tolist() == [3, 3, 1, 1]
+
+
 def test_waic_by_its_definition_in_any_size_of_chunk(crowd, crowd_fit, monkeypatch):
     sites = (draws(crowd_fit, site).astype(float) for site in ("prevalence", "confusion"))
     log_likelihood = np.log(joint_by_loops(crowd, *sites).sum(axis=-1))

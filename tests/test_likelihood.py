@@ -4,6 +4,7 @@ import itertools
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 from numpyro import handlers
 from numpyro.contrib.funsor import enum
@@ -52,7 +53,7 @@ def density_and_gradient(problem, values):
 @pytest.mark.parametrize("name", NAMES)
 def test_density_equals_the_enumerated_form(name):
     data = read(RAGGED)
-    values, _ = point(name, data)
+    values = jax.tree.map(jax.numpy.asarray, point(name, data)[0])
     plain = enum(getattr(enumerated, name), first_available_dim=-3)
     tables = (*enumerated.padded(data), len(data.coders), len(data.classes))
     expected = enumerated_log_density(plain, tables, {}, values)[0]
@@ -84,8 +85,12 @@ def test_likelihood_equals_brute_force(name):
 def test_no_layout_changes_the_density(crowd, arrangement):
     frame = crowd.to_frame()
     frame = frame.loc[frame.index.repeat(np.random.default_rng(0).choice([0, 1, 1, 2], len(frame)))]
-    data = alma.read(frame, known=crowd.gold.loc[frame["item"].unique()[:9]])
-    values, _ = point("dawid_skene", data)
+    frame = pd.concat([frame, frame.assign(item=frame["item"] + 1000)[:200]], ignore_index=True)
+    frame["part"] = frame["item"] % 3 == 0
+    data = alma.read(frame, known=crowd.gold.loc[frame["item"].unique()[:9]], group="part")
+    values = point("dawid_skene", data)[0] | {
+        "prevalence": np.array([[0.2, 0.3, 0.5], [0.6, 0.3, 0.1]])
+    }
     expected = jax.value_and_grad(lambda v: log_density(*arguments("dawid_skene", data), v)[0])(
         values
     )

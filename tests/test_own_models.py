@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import alma_models as alma
-from tests.helpers import draws, table
+from tests.helpers import draws, joint_by_loops, table
 
 
 def observe(design, labels, right):
@@ -43,6 +43,26 @@ def nested_priors(design, labels=None):
     numpyro.sample(
         "label", alma.LatentClass.from_confusion(design, prevalence, confusion), obs=labels
     )
+
+
+def matrix_of(design, labels, rule):
+    with design.plates("coder"):
+        coin = numpyro.sample("coin", dist.Dirichlet(jnp.array([4.0, 1.0])))
+    right, wrong = (side[:, None, None] for side in rule(coin))
+    confusion = jnp.where(jnp.eye(design.classes), right, wrong / (design.classes - 1))
+    flat = jnp.ones(design.classes) / design.classes
+    numpyro.sample("label", alma.LatentClass.from_confusion(design, flat, confusion), obs=labels)
+
+
+def never_worse_than_half(design, labels=None):
+    matrix_of(design, labels, lambda coin: (coin.max(axis=1), coin.min(axis=1)))
+
+
+def mapped(design, labels=None):
+    def mix(coin):
+        return jnp.exp(alma.sum_out(jnp.log(coin * jnp.array([[0.9, 0.5], [0.1, 0.5]]))))
+
+    matrix_of(design, labels, lambda coin: jax.vmap(mix)(coin).T)
 
 
 def item_by_item(design, labels=None):
@@ -76,9 +96,11 @@ def test_a_hierarchy_from_fit_to_prediction(crowd, tmp_path):
 @pytest.mark.parametrize(
     ("model", "reason"),
     [
-        (hierarchy, "'centre' is not Dirichlet"),
+        (hierarchy, "'skill' is not Dirichlet"),
         (one_minus_p, "never as 1 - p"),
-        (nested_priors, "priors depend on other parameters"),
+        (nested_priors, "priors depend on parameters"),
+        (never_worse_than_half, "applies 'reduce_max', 'reduce_min'"),
+        (mapped, "sum_out inside vmap"),
     ],
 )
 @pytest.mark.parametrize("method", ["gibbs", "vb"])
@@ -90,12 +112,30 @@ def test_conjugate_methods_refuse_what_they_would_get_wrong(crowd, model, reason
 def test_parameters_by_item_are_never_merged_nor_scored_on_their_own_labels(crowd):
     fit = alma.fit(crowd, item_by_item, draws=200)
     assert draws(fit, "prevalence").shape == (800, 120, 3)
-    with pytest.warns(alma.AlmaWarning, match="each item has its own prevalence"):
-        assert alma.loo(fit).criterion == "kfold"
+    # Integrated out, each item's own prevalence is flat.
+    flat, confusion = np.full((800, 3), 1 / 3), draws(fit, "confusion")[:, None].repeat(6, axis=1)
+    likelihood = joint_by_loops(crowd, flat, confusion).sum(axis=-1)
+    expected = -np.log((1 / likelihood).mean(axis=0))
+    np.testing.assert_allclose(alma.loo(fit).pointwise["elpd"], expected, atol=0.03)
+    with pytest.raises(alma.AlmaError, match="counted pattern"):
+        alma.fit(alma.read(crowd.to_frame().assign(n=2), count="n"), item_by_item)
     with pytest.raises(alma.AlmaError, match="minibatches"):
         alma.fit(crowd, item_by_item, method="svi", batch_size=10)
     with pytest.raises(alma.AlmaError, match="cannot predict"):
         alma.predict(fit, crowd)
+
+
+@pytest.mark.parametrize("kind", [float, np.array])
+def test_a_variable_that_changes_between_fits_is_read_again(crowd, kind):
+    def trusting(design, labels=None):
+        with design.plates("coder"):
+            right = numpyro.sample("right", dist.Beta(belief * 1e4, 1e3))
+        observe(design, labels, right)
+
+    for value in (0.4, 0.9):
+        belief = kind(value) * (np.ones(6) if kind is np.array else 1)
+        fit = alma.fit(crowd, trusting, method="map")
+        np.testing.assert_allclose(fit.coders["accuracy"], value / (value + 0.1), atol=0.005)
 
 
 def test_breaches_of_the_contract_are_named(crowd):

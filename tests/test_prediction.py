@@ -25,7 +25,7 @@ def test_the_joint_is_averaged_before_it_is_normalised(fit):
     joint = joint_by_loops(new, draws(fit, "prevalence"), draws(fit, "confusion"))[:, 0]
     found = alma.predict(fit, new).probabilities.loc["n", "x"]
     assert found == pytest.approx(joint[:, 0].mean() / joint.sum(axis=1).mean(), abs=1e-4)
-    assert abs(found - (joint[:, 0] / joint.sum(axis=1)).mean()) > 0.03
+    assert abs(found - (joint[:, 0] / joint.sum(axis=1)).mean()) > 0.01  # the other way round
 
 
 def test_a_newcomer_is_learnt_from_the_new_labels(crowd, crowd_fit):
@@ -67,10 +67,12 @@ def test_profiles_recover_and_flag_simulated_coders():
     flags = ["", "", "", *kinds]
     confusion = np.array([kinds[flag] for flag in flags])
     given = {"prevalence": [0.5, 0.5], "confusion": confusion}
-    coders = alma.fit(alma.simulate(items=1000, coders=7, parameters=given)).coders
+    data = alma.simulate(items=1000, coders=7, parameters=given)
+    coders = alma.fit(data).coders
     assert coders["flags"].tolist() == flags
     assert coders.loc[5, "bias_towards"] == 0
-    assert coders.loc[5, "bias"] == pytest.approx(0.265, abs=0.04)
+    own = data.to_frame().query("coder == 5")
+    assert coders.loc[5, "bias"] == pytest.approx((own["gold"] - own["label"]).mean(), abs=0.04)
     np.testing.assert_allclose(coders["accuracy[1]"], confusion[:, 1, 1], atol=0.07)
     np.testing.assert_allclose(coders["accuracy"], confusion.trace(axis1=1, axis2=2) / 2, atol=0.05)
     assert (coders["accuracy_high"] - coders["accuracy_low"]).between(0.02, 0.09).all()

@@ -172,3 +172,34 @@ def test_a_count_column_is_not_ignored_in_silence():
     with pytest.warns(alma.AlmaWarning, match="count="):
         assert len(alma.read(table("a:u=x b:u=y").assign(n=[5, 2]))) == 2
     assert len(alma.read(table("a:u=x b:u=y").assign(n=[5, 2]), count="n")) == 7
+
+
+@pytest.mark.parametrize("separator", ["\t", ","])
+def test_a_stray_quote_swallows_no_row_in_silence(tmp_path, separator):
+    lines = ["item,coder,label,note", 'a,u,x,"so', "a,v,x,", 'b,u,y,5"', "b,v,y,"]
+    path = tmp_path / "labels.txt"
+    path.write_text("\n".join(lines).replace(",", separator))
+    data = alma.read(path)
+    assert "stray quote" in data.notices[0]
+    assert len(data) == (4 if separator == "\t" else 2)
+
+
+def test_a_wide_tables_names_are_never_taken_for_cells():
+    counts = pd.DataFrame({"question": [3, 0], "statement": [1, 4], "skip": [1, 0]})
+    named = counts.set_axis(pd.Index([10, 20], name="utterance"))
+    data = alma.read(named, format="votes", missing=["skip"])
+    assert (list(data.items), list(data.classes)) == ([10, 20], ["question", "statement"])
+    assert data.notices == ("Dropped 1 cell with no label.",)
+    assert "Took the column 'question'" in alma.read(counts, format="votes").notices[0]
+    saved = counts.assign(item=["a", "b"], **{"Unnamed: 0": [0, 1]})
+    assert list(alma.read(saved, format="votes").classes) == list(counts)
+
+
+def test_every_item_needs_exactly_one_group():
+    rows = table("a:u=x a:v=x b:u=y")
+    data = alma.read(rows.assign(site=["n", None, "s"]), group="site")
+    assert data.to_frame()["group"].tolist() == ["n", "n", "s"]
+    assert list(alma.read(rows, group={"a": 2, "b": 1}).groups) == [1, 2]
+    for sites, message in ((["n", "s", "s"], "more than one group"), (["n", "n", ""], "no group")):
+        with pytest.raises(alma.AlmaError, match=message):
+            alma.read(rows.assign(site=sites), group="site")

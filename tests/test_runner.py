@@ -104,10 +104,27 @@ def test_chains_that_all_flip_are_reported(sabotage):
         alma.fit(sabotage(lambda chain, attempt: True))
 
 
+@pytest.mark.parametrize("method", ["gibbs", "vb"])
+@pytest.mark.parametrize("name", ["dawid_skene", "one_coin"])
+@pytest.mark.parametrize("evidence", ["known", "priors"])
+def test_evidence_overrules_a_misleading_vote(name, method, evidence):
+    right = np.array([0.1, 0.1, 0.1, 0.9])[:, None, None]
+    given = {"prevalence": [0.5, 0.5], "confusion": np.where(np.eye(2), right, 1 - right)}
+    data = alma.simulate(items=300, coders=4, parameters=given)
+    if evidence == "known":
+        fit = alma.fit(alma.read(data.to_frame(), known=data.gold[:20]), name, method=method)
+    else:
+        priors = {"accuracy": {0: 0.2, 1: 0.2, 2: 0.2}, "strength": 10}
+        fit = alma.fit(data, name, method=method, priors=priors)
+    assert alma.score(fit).accuracy > 0.9
+    assert not fit.run.problems
+    assert "against the vote" in fit.run.notes[0]
+
+
 def test_a_swap_of_two_rare_classes_is_seen():
     truth = np.eye(5)[np.repeat(range(4), [500, 300, 6, 6])]
     by_chain = np.stack([truth, truth[:, [0, 1, 3, 2, 4]], 0.9 * truth + 0.02])
-    assert flipped_chains(by_chain, 5 * truth, np.ones(812)) == [1]
+    assert flipped_chains(by_chain, 0, np.ones(812)) == [1]
 
 
 @pytest.mark.parametrize("method", ["gibbs", "nuts"])
@@ -168,6 +185,11 @@ def test_a_fit_too_large_for_memory_is_refused(crowd):
         ({"priors": {"accuracy": {"nobody": 0.9}}}, "names 'nobody'"),
         ({"priors": {"prevalence": [1, 1]}}, r"shape \(3,\)"),
         ({"model": "pooled", "priors": {"accuracy": {0: 0.9}}}, "cannot go by coder"),
+        ({"priors": {"confusion": pd.DataFrame(np.ones((3, 3)))}}, "to_numpy"),
+        ({"model": "hierarchical", "priors": {"accuracy": {0: 0.9}}}, "cannot go by coder"),
+        ({"model": "hierarchical", "method": "map"}, "grows without bound"),
+        ({"model": "community", "method": "vb"}, "It can use: nuts, gibbs, svi"),
+        ({"model": "community", "priors": {"groups": 1}}, "groups must be"),
         ({"model": "mace", "priors": {"accuracy": 0.2}}, "above 0.333"),
     ],
     ids=str,

@@ -7,6 +7,7 @@ afresh.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
@@ -22,17 +23,23 @@ from alma_models.inference.structure import Site, unwrapped
 from alma_models.inference.unconstrained import FreeSpace, rescaled
 from alma_models.likelihoods.mixtures import DirichletMixture, log_evidence
 
-TARGET_ACCEPT = 0.9  # the density changes under the sampler's feet with every sweep
-MAX_TREE_DEPTH = 4  # the counts move on, so a longer path buys little
+TARGETS = (
+    0.95,
+    0.99,
+)  # high, since a community's profile is vague or sharp as it empties and fills
+MAX_TREE_DEPTH = 6
 
 State = tuple[jax.Array, dict[str, jax.Array], HMCState | None]  # a key, the sites, and NUTS
 
 
-@jax.tree_util.register_static
+@partial(
+    jax.tree_util.register_dataclass, data_fields=["target_accept"], meta_fields=["sites", "warmup"]
+)
 @dataclass(frozen=True)
 class Collapsed:
     sites: tuple[Site, ...]
     warmup: int
+    target_accept: float
     gradients_per_step = 8
 
     @property
@@ -68,7 +75,9 @@ class Collapsed:
 
     def record(self, problem: Problem, state: State) -> Record:
         _, values, nuts = state
-        return values, {"diverging": nuts.diverging, "n_steps": nuts.num_steps} if nuts else {}
+        if nuts is None:
+            return values, {"diverging": jnp.array(False)}
+        return values, {"diverging": nuts.diverging, "n_steps": nuts.num_steps}
 
     def _potential(self, problem: Problem, drawn: Values) -> Callable[[jax.Array], jax.Array]:
         def potential(position: jax.Array) -> jax.Array:
@@ -89,7 +98,7 @@ class Collapsed:
             ParamInfo(position, jnp.zeros(()), jnp.zeros_like(position)),  # each sweep fills these
             self.warmup,
             step_size=0.1,
-            target_accept_prob=TARGET_ACCEPT,
+            target_accept_prob=self.target_accept,
             max_tree_depth=MAX_TREE_DEPTH,
             trajectory_length=None,
             model_args=({},),

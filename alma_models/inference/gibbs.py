@@ -2,22 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from alma_models.inference import nuts
 from alma_models.inference.chains import Record
-from alma_models.inference.collapsed import Collapsed
+from alma_models.inference.collapsed import TARGETS, Collapsed
 from alma_models.inference.conjugacy import counts, prior_counts
 from alma_models.inference.dirichlet import FLOOR, redraw
 from alma_models.inference.posterior import Outcome
 from alma_models.inference.problem import Problem
-from alma_models.inference.sampling import Request, sample
+from alma_models.inference.sampling import Request, sample, sample_smoothly
 from alma_models.inference.structure import Site
 from alma_models.inference.task import Task
-from alma_models.text import counted
 
 WARMUP = 100
 THIN = 2  # neighbouring sweeps are alike, and checking a draw costs as much as making it
@@ -32,16 +31,8 @@ def run(task: Task, request: Request, *, thin: int | None = None) -> Outcome:
         warmup = WARMUP if request.warmup is None else request.warmup
         return sample(task, _Gibbs(sites), request, "gibbs", warmup, thin, THIN)
     warmup = nuts.WARMUP if request.warmup is None else request.warmup
-    outcome = sample(task, Collapsed(sites, warmup), request, "gibbs", warmup, thin)
-    divergences = int(outcome.posterior.stats.get("diverging", np.zeros(0)).sum())
-    diverged = (
-        f"{counted(divergences, 'draw')} diverged, so part of the posterior may be missed. "
-        "Tighten the priors."
-    )
-    return outcome._replace(
-        checks=outcome.checks | {"divergences": divergences},
-        problems=[diverged] * bool(divergences) + outcome.problems,
-    )
+    sampler = partial(Collapsed, sites, warmup)
+    return sample_smoothly(task, sampler, TARGETS, request, "gibbs", warmup, thin)
 
 
 @jax.tree_util.register_static

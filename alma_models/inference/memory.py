@@ -14,12 +14,14 @@ def needed_bytes(subject: Subject, chains: int, draws_held: int) -> int:
     """An estimate of a fit's peak, beyond the data themselves."""
     data, structure = subject.data, subject.structure
     labels, classes = len(data.codes.label), len(data.classes)
-    cells = min(labels * classes, BLOCK_CELLS) if structure.exchangeable else labels * classes
+    cells = labels * classes * structure.states
+    cells = min(cells, BLOCK_CELLS) if structure.exchangeable else cells
     width = 8 if len(data) > FLOAT32_LABELS else 4
     return (
         40 * labels  # the layout, on the host and on the device
         + 8 * (4 + 2 * chains) * len(data.items) * classes  # votes and class probabilities
-        + 24 * chains * cells * structure.states  # a gradient's intermediates
+        + 24 * chains * cells  # a gradient's intermediates
+        + 64 * chains * structure.emissions  # the table, and its derivatives
         + 8 * 200 * structure.size  # a method's state, and the draws behind the profiles
         + 3 * width * draws_held * structure.size  # draws are copied when chains are joined
     )

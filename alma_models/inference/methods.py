@@ -39,6 +39,9 @@ METHODS = {
 }
 
 
+AFFORDABLE_WITHOUT_VB = 3_000_000  # svi is slower and rougher, so sampling is worth a few minutes
+
+
 def offered(subject: Subject) -> list[str]:
     """The methods that can fit this model."""
     return [name for name, method in METHODS.items() if method.why_not(subject) is None]
@@ -78,8 +81,7 @@ def choose(task: Task, request: Request) -> tuple[str, str]:
     # With a hidden choice behind every label, gibbs mixes slowly.
     exact = "gibbs" if "gibbs" in usable and not subject.structure.flow.sums else "nuts"
     approximate = "vb" if "vb" in usable else "svi"
-    # Where priors are learnt, gibbs takes a step of NUTS in every sweep.
-    affordable = METHODS[exact if "vb" in usable else "nuts"].affordable
+    affordable = METHODS[exact].affordable if "vb" in usable else AFFORDABLE_WITHOUT_VB
     if task.work > affordable * len(task.devices):
         return approximate, f"exact sampling by {exact} would be slow on data of this size"
     if _bytes(exact, subject, request) > available_bytes():

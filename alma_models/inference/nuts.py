@@ -15,10 +15,9 @@ from alma_models.errors import AlmaError, require_whole
 from alma_models.inference.chains import Record
 from alma_models.inference.posterior import Arrays, Outcome
 from alma_models.inference.problem import Problem
-from alma_models.inference.sampling import Request, sample
+from alma_models.inference.sampling import Request, sample_smoothly
 from alma_models.inference.task import Task
 from alma_models.inference.unconstrained import FreeSpace
-from alma_models.text import counted
 
 WARMUP = 400
 TARGETS = (0.8, 0.95, 0.99)  # of acceptance, each tried if the one before gave divergences
@@ -38,16 +37,11 @@ def run(
     if target_accept is not None and not 0 < target_accept < 1:
         raise AlmaError(f"target_accept must be between 0 and 1, not {target_accept}.")
     warmup = WARMUP if request.warmup is None else request.warmup
+    sampler = partial(_Nuts, FreeSpace(task.subject.structure.latent), warmup, max_tree_depth)
     targets = TARGETS if target_accept is None else (target_accept,)
-    for target in targets:
-        sampler = _Nuts(FreeSpace(task.subject.structure.latent), warmup, target, max_tree_depth)
-        last = target == targets[-1]
-        outcome = sample(task, sampler, request, "nuts", warmup, thin, despite_divergences=last)
-        if not outcome.posterior.stats["diverging"].any():
-            break
+    outcome = sample_smoothly(task, sampler, targets, request, "nuts", warmup, thin)
     checks, problems = _judge(outcome.posterior.stats, max_tree_depth)
-    checks["target_accept"] = target
-    return outcome._replace(checks=outcome.checks | checks, problems=problems + outcome.problems)
+    return outcome._replace(checks=outcome.checks | checks, problems=outcome.problems + problems)
 
 
 @partial(
@@ -59,8 +53,8 @@ def run(
 class _Nuts:
     space: FreeSpace
     warmup: int
-    target_accept: float
     max_tree_depth: int
+    target_accept: float
     gradients_per_step = 32
 
     def start(self, problem: Problem, key: jax.Array) -> HMCState:
@@ -104,20 +98,14 @@ def _judge(stats: Arrays, max_tree_depth: int) -> tuple[dict[str, Any], list[str
             "The model's log density is not finite where the chains are. Check it for "
             "logarithms of zero or of negative numbers, and its priors for extreme values."
         )
-    divergences = int(stats["diverging"].sum())
     deepest = float((stats["n_steps"] >= 2**max_tree_depth - 1).mean())
     energy = stats["energy"].astype(float)
     jumps = np.square(np.diff(energy, axis=1)).sum(axis=1)
     bfmi = float((jumps / (energy.var(axis=1) * energy.shape[1]).clip(1e-12)).min())
     problems = []
-    if divergences:
-        problems.append(
-            f"{counted(divergences, 'draw')} diverged, so part of the posterior may be missed. "
-            "Tighten the priors, or raise target_accept if there is room."
-        )
     if bfmi < LEAST_BFMI:
         problems.append(
             f"The energy moves slowly (E-BFMI {bfmi:.2f}, where {LEAST_BFMI} is needed), so the "
             "tails may be missed. Tighten the priors, or reparameterise the model."
         )
-    return {"divergences": divergences, "min_bfmi": bfmi, "share_at_max_depth": deepest}, problems
+    return {"min_bfmi": bfmi, "share_at_max_depth": deepest}, problems

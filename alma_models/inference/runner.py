@@ -18,7 +18,7 @@ from alma_models.inference.posterior import Outcome, Posterior
 from alma_models.inference.sampling import Request
 from alma_models.inference.structure import dimensions
 from alma_models.inference.task import Subject, Task
-from alma_models.inference.truncation import check_quadrature, check_sticks, refined
+from alma_models.inference.truncation import check_process, check_quadrature, refined
 from alma_models.text import listed
 
 REFINEMENTS = 2  # of a quadrature that the user left alone
@@ -92,7 +92,7 @@ def infer(
         subject, task = refined(subject), None
     assert task is not None
 
-    problems = (*outcome.problems, *too_coarse, *check_sticks(subject, outcome.posterior))
+    problems = (*outcome.problems, *too_coarse, *check_process(subject, outcome.posterior))
     asked = request._replace(progress=None)._asdict() | options
     settings = {k: v for k, v in asked.items() if isinstance(v, str | int | float | np.number)}
     if callable(options.get("guide")):

@@ -1,6 +1,6 @@
 """What `nuts` and `gibbs` share: warm up, restart flipped chains, and go on until they mix."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -22,9 +22,9 @@ from alma_models.text import counted
 
 CHAINS = 4
 RESTARTS = 3
-EXTRA_WORK = 100_000_000_000  # about half a minute on two cores
+EXTRA_WORK = 250_000_000_000  # about a minute on two cores
 MOST_THIN = 128
-HOPELESS_RHAT = 1.2  # after eight times the usual run, it means different modes
+HOPELESS_RHAT = 1.2  # after four times the usual run, it means different modes
 STEP_OVERHEAD = 20_000  # the work that even the smallest step is worth
 
 
@@ -96,7 +96,7 @@ def sample(
             checks, problems = _judge(record[0])
             gradients = np.mean(record[1].get("n_steps", 1))
             affordable = work * gradients * thin * 2 <= EXTRA_WORK and thin < MOST_THIN
-            hopeless = thin >= 8 * usual_thin and checks.get("max_rhat", 0) > HOPELESS_RHAT
+            hopeless = thin >= 4 * usual_thin and checks.get("max_rhat", 0) > HOPELESS_RHAT
             hopeless |= not despite_divergences and record[1]["diverging"].any()
             if not (problems and may_extend and affordable) or hopeless:
                 break
@@ -107,6 +107,31 @@ def sample(
     if chains == 1:
         problems.append("One chain cannot show that it missed a mode. Run at least two.")
     return Outcome(Posterior(record[0], stats=record[1]), probabilities, checks, problems)
+
+
+def sample_smoothly(
+    task: Task,
+    sampler: Callable[[float], Sampler],
+    targets: Sequence[float],
+    request: Request,
+    name: str,
+    warmup: int,
+    thin: int | None,
+) -> Outcome:
+    """`sample` with each target of acceptance in turn, until no draw diverges."""
+    for target in targets:
+        last = target == targets[-1]
+        outcome = sample(task, sampler(target), request, name, warmup, thin, 1, last)
+        if not (divergences := int(outcome.posterior.stats["diverging"].sum())):
+            break
+    diverged = (
+        f"{counted(divergences, 'draw')} diverged at a target_accept of {target}, so part of the "
+        "posterior may be missed. Tighten the priors, or reparameterise the model."
+    )
+    return outcome._replace(
+        checks=outcome.checks | {"divergences": divergences, "target_accept": target},
+        problems=[diverged] * bool(divergences) + outcome.problems,
+    )
 
 
 def _reference_chain(task: Task, draws: Arrays, probabilities: np.ndarray) -> int:

@@ -53,6 +53,7 @@ class Structure:
     latent: tuple[Site, ...]
     derived: tuple[Site, ...]
     states: int
+    emissions: int  # the size of the table of them
     exchangeable: bool
     has_difficulty: bool
     other_terms: bool  # whether it has factors, scales or observations beside its labels
@@ -111,6 +112,7 @@ def _read(
                 tuple(_latent(sites[name], flow) for name in values),
                 tuple(_derived(s) for s in sites.values() if s["type"] == "deterministic"),
                 states=likelihood.log_emissions.shape[2],
+                emissions=likelihood.log_emissions.size,
                 exchangeable=_ignores_items(program, design, priors)
                 if exchangeable is None
                 else exchangeable,

@@ -67,7 +67,8 @@ class Subject:
                 "minibatches. Fit it whole, or declare @model(exchangeable=True) if that is so."
             )
         # Every block works the model's tables out again, so large tables call for large blocks.
-        cells = max(BLOCK_CELLS // self.structure.states, PARAMETER_WORK * self.structure.size)
+        tables = PARAMETER_WORK * max(self.structure.size, self.structure.emissions)
+        cells = max(BLOCK_CELLS, tables) // self.structure.states
         arrangement.setdefault("block_cells", cells)
         layout = lay_out(self.data, exchangeable=exchangeable, shards=len(devices), **arrangement)
         precise = precise or jax.config.values["jax_enable_x64"] or len(self.data) > FLOAT32_LABELS
@@ -122,7 +123,7 @@ class Task:
         structure = self.subject.structure
         cells = self.layout.blocks.labels.size * self.layout.blocks.design.classes
         parameters = sum(math.prod(site.shape) * site.components for site in structure.latent)
-        return cells * structure.states + PARAMETER_WORK * parameters
+        return cells * structure.states + PARAMETER_WORK * max(parameters, structure.emissions)
 
     def pinned(self, rng: np.random.Generator | None = None) -> Problem:
         """The problem with every item's class taken as known, from its vote.

@@ -11,7 +11,7 @@ from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.problem import Problem, Values
 from alma_models.inference.task import Subject, Task
-from alma_models.likelihoods.mixtures import StickBreaking
+from alma_models.likelihoods.mixtures import TruncatedProcess
 
 CHECKED_DRAWS = 8
 MOST_IN_USE = 0.1  # the share of draws in which no community may be to spare
@@ -43,11 +43,11 @@ def check_quadrature(task: Task, posterior: Posterior) -> tuple[dict[str, Any], 
     return {"nodes": nodes, "quadrature_error": error}, [] if error <= allowed else [problem]
 
 
-def check_sticks(subject: Subject, posterior: Posterior) -> list[str]:
+def check_process(subject: Subject, posterior: Posterior) -> list[str]:
     """The problem, if a Dirichlet process was cut off where it still had use for more."""
     problems = []
     for site in subject.structure.latent:
-        if site.family is StickBreaking:
+        if site.family is TruncatedProcess:
             least = posterior.values[site.name].min(axis=-1) * len(subject.data.coders)
             if (in_use := (least >= 0.5).mean()) > MOST_IN_USE:
                 problems.append(

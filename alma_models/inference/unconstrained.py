@@ -14,6 +14,7 @@ from numpyro.infer.util import log_density
 from alma_models.inference.problem import Problem, is_latent
 from alma_models.inference.structure import Site, unwrapped
 
+LEAST_LOG = -69.0  # of a probability; at 0, a concentration below 1 has infinite density
 LABEL_PRECISION = 0.12  # what one label says of a log odds, p (1 - p), at a typical accuracy
 
 
@@ -104,4 +105,4 @@ def _onto(support: constraints.Constraint, free: jax.Array) -> tuple[jax.Array, 
     log_rest = -larger - jnp.log(1 + jnp.exp(logit - 2 * larger))
     own, so_far = np.eye(breaks, breaks + 1), np.triu(np.ones((breaks, breaks + 1)))
     logs = jnp.dot(logit, own, precision="highest") + jnp.dot(log_rest, so_far, precision="highest")
-    return jnp.exp(logs), logs
+    return jnp.exp(logs.clip(LEAST_LOG)), logs

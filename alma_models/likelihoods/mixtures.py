@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax.scipy.special import gammaln
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
-from numpyro.distributions import Beta, Dirichlet, Distribution, constraints
+from numpyro.distributions import Dirichlet, Distribution, constraints
 
 from alma_models.likelihoods.summing import floored_log
 
@@ -54,31 +54,15 @@ class DirichletMixture(Distribution):
         return floored_log(self.share) + evidence.T.reshape(*counts.shape[:-2], -1)
 
 
-class StickBreaking(Distribution):
-    """The shares of a Dirichlet process, cut off so that the last takes all that remains."""
+class TruncatedProcess(Dirichlet):
+    """The shares of a Dirichlet process, as the finite Dirichlet that tends to it.
 
-    pytree_data_fields = ("concentration",)
-    support = constraints.simplex
+    Broken sticks tend to it too, but they give each order of the same communities its own mode,
+    and on real data chains then need ten times as many draws.
+    """
 
-    def __init__(
-        self, concentration: ArrayLike, size: int, *, validate_args: bool | None = None
-    ) -> None:
-        self.concentration = jnp.asarray(concentration)
-        super().__init__(event_shape=(size,), validate_args=validate_args)
-
-    def sample(self, key: jax.Array, sample_shape: tuple[int, ...] = ()) -> jax.Array:
-        kept = Beta(self.concentration, 1).sample(key, (*sample_shape, self.event_shape[0] - 1))
-        one = jnp.ones((*sample_shape, 1))
-        remaining = jnp.concatenate([one, kept.cumprod(axis=-1)], axis=-1)
-        return remaining * jnp.concatenate([1 - kept, one], axis=-1)
-
-    def log_prob(self, value: Float[Array, "... community"]) -> jax.Array:
-        log_remaining = floored_log(jax.lax.cumsum(value, value.ndim - 1, reverse=True))
-        return (
-            (self.event_shape[0] - 1) * jnp.log(self.concentration)
-            + (self.concentration - 1) * log_remaining[..., -1]
-            - log_remaining[..., :-1].sum(axis=-1)
-        )
+    def __init__(self, concentration: ArrayLike, size: int) -> None:
+        super().__init__(jnp.full(size, concentration) / size)
 
 
 def log_beta(concentration: jax.Array) -> jax.Array:

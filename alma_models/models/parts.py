@@ -4,10 +4,12 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-from jax.nn import log_sigmoid, log_softmax
+from jax.nn import log_sigmoid
 from jaxtyping import Array, Float
 
 from alma_models.likelihoods import Design
+
+FEW_CLASSES = 5
 
 
 def sample_prevalence(
@@ -39,7 +41,32 @@ def log_even_errors(
 def log_rows(errors: Float[Array, "... class wrong_label"]) -> Float[Array, "... class label"]:
     """Log confusion rows, from the log odds of each wrong label against the right one."""
     classes = errors.shape[-2]
-    below = np.arange(classes) < np.arange(classes)[:, None]
-    padding = [(0, 0)] * (errors.ndim - 1)
-    before, after = (jnp.pad(errors, [*padding, side]) for side in ((0, 1), (1, 0)))
-    return log_softmax(jnp.where(below, before, jnp.where(below.T, after, 0)))
+    right = -jnp.log(1 + jnp.exp(errors.clip(max=60)).sum(axis=-1, keepdims=True))
+    right_first = jnp.concatenate([right, right + errors], axis=-1)
+    true_class, label = np.indices((classes, classes))
+    if classes > FEW_CLASSES:
+        return jnp.where(
+            label < true_class,
+            jnp.roll(right_first, -1, axis=-1),
+            jnp.where(label == true_class, right, right_first),
+        )
+    # XLA cannot vectorise such short rows, so moving their entries is quicker as a product.
+    place = classes * true_class + np.where(label == true_class, 0, label + (label < true_class))
+    flat = right_first.reshape(*errors.shape[:-2], -1)
+    moved = jnp.dot(flat, np.eye(classes**2)[:, place.ravel()], precision="highest")
+    return moved.reshape(right_first.shape)
+
+
+def sample_effects(design: Design) -> Float[Array, "item class wrong_label"]:
+    """An independent standard normal for each error that an item could suffer, given its class.
+
+    Classes can share these numbers, since only one class is true. Taking x for y uses the same one
+    as taking y for x, so that an item split between the two has one mode and not two. They are
+    dealt like the rounds of a tournament in which every class meets every other.
+    """
+    rounds = design.classes - 1 + design.classes % 2
+    with design.plates("item", pairing=rounds):
+        effect = numpyro.sample("effect", dist.Normal(0, 1))
+    true_class, wrong_label = np.indices((design.classes, design.classes - 1))
+    low, high = np.sort([true_class, wrong_label + (wrong_label >= true_class)], axis=0)
+    return effect[:, (low + np.where(high == rounds, low, high)) % rounds]

@@ -128,7 +128,7 @@ def _sure(holds: np.ndarray) -> np.ndarray:
 
 
 def _observed_skill(data: Annotations, probabilities: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Of the `wanted` coders, on their own items. With many classes the prior alone is unskilled."""
+    """Of the `wanted` coders, on their own items: with many classes, the prior is unskilled."""
     rows = np.flatnonzero(wanted[data.codes.coder])
     item, coder, label = (codes[rows] for codes in data.codes[:3])
     times, shares = data.codes.counts[item], data.codes.counts @ probabilities

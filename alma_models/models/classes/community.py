@@ -36,7 +36,7 @@ def community_priors(
     accuracy: float | None = None,
     strength: float | None = None,
     cohesion: float = 20.0,
-    concentration: float = 0.5,
+    concentration: float = 1.0,
     prevalence: ByClass = 1.0,
 ) -> Priors:
     """accuracy, strength : number

@@ -9,7 +9,7 @@ from jax.nn import logsumexp
 from alma_models.likelihoods import Design, LatentClass, floored_log
 from alma_models.models.classes.hierarchical import Priors, pooling_priors
 from alma_models.models.declaration import model
-from alma_models.models.parts import log_rows, sample_prevalence
+from alma_models.models.parts import log_rows, sample_effects, sample_prevalence
 
 
 @model(priors=pooling_priors, event_dims={"prevalence": ["true_class"]})
@@ -28,9 +28,7 @@ def item_difficulty(design: Design, labels: Array | None = None, *, priors: Prio
     with design.plates("true_class", wrong_label=design.classes - 1):
         typical = numpyro.sample("typical", dist.Normal(priors.typical_mean, priors.typical_sd))
         spread = numpyro.sample("spread", dist.HalfNormal(priors.spread))
-    with design.plates("item", wrong_label=design.classes - 1):
-        effect = numpyro.sample("effect", dist.Normal(0, 1))
-    errors = typical + spread * effect[:, None]
+    errors = typical + spread * sample_effects(design)
     likelihood = LatentClass(
         design,
         log_prevalence[..., None],

@@ -1,11 +1,12 @@
 """Coders who come in as many kinds as the data show."""
 
+
 import numpyro
 from jax import Array
 
 from alma_models.errors import require_whole
 from alma_models.likelihoods import Design
-from alma_models.likelihoods.mixtures import StickBreaking
+from alma_models.likelihoods.mixtures import TruncatedProcess
 from alma_models.models.classes.community import (
     EVENT_DIMS,
     Priors,
@@ -36,5 +37,5 @@ def nonparametric_community(
     Moreno, Artés-Rodríguez, Teh & Perez-Cruz (2015). Bayesian nonparametric crowdsourcing. JMLR 16.
     """
     require_whole("groups", groups, 2)
-    share = numpyro.sample("share", StickBreaking(priors.concentration, groups))
+    share = numpyro.sample("share", TruncatedProcess(priors.concentration, groups))
     label_by_community(design, labels, priors, share)

@@ -8,7 +8,7 @@ from jax import Array
 from alma_models.likelihoods import Design, LatentClass, floored_log
 from alma_models.models.classes.hierarchical import Priors, pooling_priors, sample_errors
 from alma_models.models.declaration import model
-from alma_models.models.parts import log_rows, sample_prevalence
+from alma_models.models.parts import log_rows, sample_effects, sample_prevalence
 
 
 @model(priors=pooling_priors, event_dims={"prevalence": ["true_class"]})
@@ -27,9 +27,7 @@ def random_effects(design: Design, labels: Array | None = None, *, priors: Prior
     errors = sample_errors(design, priors)
     with design.plates("true_class"):
         item_spread = numpyro.sample("item_spread", dist.HalfNormal(priors.spread))
-    with design.plates("item", wrong_label=design.classes - 1):
-        effect = numpyro.sample("effect", dist.Normal(0, 1))
-    added = item_spread[:, None] * effect[:, None]
+    added = item_spread[:, None] * sample_effects(design)
     likelihood = LatentClass(
         design,
         log_prevalence[..., None],
