@@ -155,6 +155,7 @@ def _infer_newcomers(
         function=newcomers,
         make_priors=lambda _: (subject.priors, fixed),
         exchangeable=True,
+        unordered=None,  # the fixed sites give the order
         quadrature=None,
         settings={"fitted": subject.program},
     )

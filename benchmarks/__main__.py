@@ -1,4 +1,4 @@
-"""`python -m benchmarks [NAME...]` prints a Markdown table. `gpu` runs only when it is named."""
+"""`python -m benchmarks [NAME...]` prints a Markdown table. `zoo` and `gpu` run only when named."""
 
 import importlib
 import os
@@ -16,6 +16,8 @@ HOMES = {
     "command": "sampling",
     "large": "scale",
     "mace": "scale",
+    "glad": "scale",
+    "zoo": "zoo",
     "gpu": "gpu",
 }
 
@@ -27,7 +29,7 @@ def main(names: list[str]) -> None:
     libraries = ", ".join(f"{name} {version(name)}" for name in ("jax", "numpyro"))
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {libraries}\n")
     print("| Work | alma-models | Against | Result |\n|---|---|---|---|")
-    for name in names or [name for name in HOMES if name != "gpu"]:
+    for name in names or [name for name in HOMES if name not in ("zoo", "gpu")]:
         for row in getattr(importlib.import_module(f"benchmarks.{HOMES[name]}"), name)():
             print(f"| {' | '.join(row)} |", flush=True)
 

@@ -1,4 +1,4 @@
-"""`vb` against crowd-kit's point estimates, and at ten million labels."""
+"""The quickest methods against crowd-kit's point estimates, and on millions of labels."""
 
 from collections.abc import Iterator
 
@@ -49,19 +49,17 @@ def large() -> Iterator[Row]:
 
 
 def mace() -> Iterator[Row]:
-    from crowdkit.aggregation import MACE
+    yield _on_rte("MACE", "vb")
 
-    data = alma.load("rte")
-    table = data.to_frame()[["item", "coder", "label"]].set_axis(
-        ["task", "worker", "label"], axis=1
-    )
-    cold, warm = afresh(_mace_by_vb, table)
-    peer = median_time(lambda: MACE().fit_predict(table), 3)
+
+def glad() -> Iterator[Row]:
+    yield _on_rte("GLAD", "map")
+    seconds, accuracy, memory = afresh(_large_glad)
     yield Row(
-        "MACE on rte, DataFrame to labels, `vb`",
-        f"{warm:.2f} s warm, {cold:.1f} s cold",
-        f"crowd-kit: {peer:.1f} s",
-        f"{peer / warm:.0f} times",
+        "GLAD on a million labels, `map`",
+        f"{seconds:.0f} s cold; accuracy {accuracy:.5f}; {memory:.2f} GB",
+        "",
+        "",
     )
 
 
@@ -86,8 +84,29 @@ def _by_crowd_kit(items: int, coders: int) -> tuple[float, float, float]:
     return median_time(lambda: DawidSkene().fit_predict(table)), accuracy, peak_gigabytes()
 
 
-def _mace_by_vb(table: pd.DataFrame) -> tuple[float, float]:
+def _on_rte(name: str, method: str) -> Row:
+    from crowdkit import aggregation
+
+    frame = alma.load("rte").to_frame()
+    table = frame[["item", "coder", "label"]].set_axis(["task", "worker", "label"], axis=1)
+    cold, warm = afresh(_cold_and_warm, table, name.lower(), method)
+    peer = median_time(lambda: getattr(aggregation, name)().fit_predict(table), 3)
+    return Row(
+        f"{name} on rte, DataFrame to labels, `{method}`",
+        f"{warm:.2f} s warm, {cold:.1f} s cold",
+        f"crowd-kit: {peer:.1f} s",
+        f"{peer / warm:.0f} times",
+    )
+
+
+def _cold_and_warm(table: pd.DataFrame, model: str, method: str) -> tuple[float, float]:
     def labels() -> pd.DataFrame:
-        return alma.fit(alma.read(table), "mace", method="vb").labels
+        return alma.fit(alma.read(table), model, method=method).labels
 
     return timed(labels)[0], median_time(labels)
+
+
+def _large_glad() -> tuple[float, float, float]:
+    table, truth = crowd(100_000, 1000)
+    seconds, fit = timed(alma.fit, alma.read(table), "glad", method="map")
+    return seconds, (fit.labels["label"].to_numpy() == truth).mean(), peak_gigabytes()

@@ -8,7 +8,7 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 
-ENUMERATE = {"enumerate": "parallel"}
+ENUMERATE = {"enumerate": "parallel"}  # copied for each site, since NumPyro writes into it
 
 
 def padded(data):
@@ -24,7 +24,7 @@ def pooled(coder, label, present, coders, classes):
     prevalence = numpyro.sample("prevalence", dist.Dirichlet(jnp.ones(classes)))
     confusion = numpyro.sample("confusion", dist.Dirichlet(1 + 3 * jnp.eye(classes)).to_event(1))
     with numpyro.plate("item", label.shape[1], dim=-1):
-        truth = numpyro.sample("truth", dist.Categorical(prevalence), infer=ENUMERATE)
+        truth = numpyro.sample("truth", dist.Categorical(prevalence), infer={**ENUMERATE})
         with numpyro.plate("position", len(label), dim=-2):
             numpyro.sample("label", dist.Categorical(confusion[truth]).mask(present), obs=label)
 
@@ -34,7 +34,7 @@ def dawid_skene(coder, label, present, coders, classes):
     rows = dist.Dirichlet(1 + 3 * jnp.eye(classes)).expand([coders, classes])
     confusion = numpyro.sample("confusion", rows.to_event(2))
     with numpyro.plate("item", label.shape[1], dim=-1):
-        truth = numpyro.sample("truth", dist.Categorical(prevalence), infer=ENUMERATE)
+        truth = numpyro.sample("truth", dist.Categorical(prevalence), infer={**ENUMERATE})
         with numpyro.plate("position", len(label), dim=-2):
             emitted = dist.Categorical(confusion[coder, truth])
             numpyro.sample("label", emitted.mask(present), obs=label)
@@ -45,10 +45,10 @@ def mace(coder, label, present, coders, classes):
     competence = numpyro.sample("competence", dist.Dirichlet(jnp.ones((coders, 2))).to_event(1))
     guess = numpyro.sample("guess", dist.Dirichlet(jnp.ones((coders, classes))).to_event(1))
     with numpyro.plate("item", label.shape[1], dim=-1):
-        truth = numpyro.sample("truth", dist.Categorical(prevalence), infer=ENUMERATE)
+        truth = numpyro.sample("truth", dist.Categorical(prevalence), infer={**ENUMERATE})
         with numpyro.plate("position", len(label), dim=-2):
             guesses = numpyro.sample(
-                "guesses", dist.Categorical(competence[coder]), infer=ENUMERATE
+                "guesses", dist.Categorical(competence[coder]), infer={**ENUMERATE}
             )
             emitted = jnp.where(guesses[..., None] == 1, guess[coder], jnp.eye(classes)[truth])
             numpyro.sample("label", dist.Categorical(emitted).mask(present), obs=label)

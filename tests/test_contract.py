@@ -13,11 +13,12 @@ from alma_models.models import REGISTRY
 
 TABLES = ("labels", "probabilities", "coders", "confusion", "prevalence")
 OPTIONAL_TABLES = ("difficulty", "communities", "membership")
+QUICKEST = {"carpenter": "map", "mace": "vb"}
+SLOWEST = ["nonparametric_community", "item_difficulty"]  # their relatives stand in for them
 RUNS = [
-    *((name, "auto") for name in REGISTRY),
+    *((name, QUICKEST.get(name, "auto")) for name in REGISTRY if name not in SLOWEST),
     *(("dawid_skene", method) for method in ("nuts", "svi", "vb", "map")),
     ("subtypes", "vb"),
-    ("glad", "map"),
 ]
 RUNS += [
     pytest.param(name, method, marks=pytest.mark.slow)
@@ -35,12 +36,11 @@ def test_contract(crowd, tmp_path, name, method):
             alma.fit(crowd, name, method=method)
         return
     fit = alma.fit(crowd, name, method=method)
-    if method == "auto" or "community" not in name:  # whose mixture suits only gibbs
+    if fit.method == "gibbs" or "community" not in name:  # whose mixture suits only gibbs
         assert alma.diagnose(fit).reliable, fit.run.problems
-    assert (
-        alma.score(fit).accuracy
-        > alma.score(alma.aggregate(crowd, "majority"), crowd).accuracy - 0.04
-    )
+    if name != "ordinal":  # these classes are no scale
+        vote = alma.score(alma.aggregate(crowd, "majority"), crowd)
+        assert alma.score(fit).accuracy > vote.accuracy - 0.04
     np.testing.assert_allclose(fit.probabilities.sum(axis=1), 1)
     np.testing.assert_allclose(fit.confusion.sum(axis=1), 1, atol=1e-5)
     assert fit.coders["accuracy"].between(0.6, 0.95).all()

@@ -60,10 +60,13 @@ def assert_equal_to_unsharded(path, method):
     return sharded
 
 
-def test_shards_over_devices(tmp_path):
-    statuses, errors = launch(1, tmp_path, *TOLERANCE)
+@pytest.mark.parametrize(
+    "methods", [["vb", "map"], pytest.param(["gibbs", "nuts", "svi"], marks=pytest.mark.slow)]
+)
+def test_shards_over_devices(tmp_path, methods):
+    statuses, errors = launch(1, tmp_path, *methods)
     assert statuses == [0], errors
-    for method in TOLERANCE:
+    for method in methods:
         assert_equal_to_unsharded(tmp_path / f"{method}0.nc", method)
 
 

@@ -56,7 +56,7 @@ def test_density_equals_the_enumerated_form(name):
     values = jax.tree.map(jax.numpy.asarray, point(name, data)[0])
     plain = enum(getattr(enumerated, name), first_available_dim=-3)
     tables = (*enumerated.padded(data), len(data.coders), len(data.classes))
-    expected = enumerated_log_density(plain, tables, {}, values)[0]
+    expected = float(enumerated_log_density(plain, tables, {}, values)[0])
     assert log_density(*arguments(name, data), values)[0] == pytest.approx(expected, abs=1e-9)
 
 

@@ -61,8 +61,7 @@ def test_the_rules(rte):
 
     assert (score("majority").correct, score("majority").ties) == (685, 65)
     assert (score("bias_difference").correct, score("bias_ratio").correct) == (732, 726)
-    greedy = alma.aggregate(rte, "greedy_consensus", tolerance=15).labels
-    assert greedy["label"].eq(rte.gold).sum() >= 740  # as published, with its ties decided
+    assert score("greedy_consensus", tolerance=15).correct >= 740
 
 
 def test_greedy_consensus_overturns_seven_to_three(data_dir, rte):

@@ -36,7 +36,8 @@ def naive_greedy(data, tolerance):
         ordered = np.sort(votes)
         pending = [index for index in range(len(votes)) if index not in decided]
         index = max(pending, key=lambda index: ordered[index, -1] - ordered[index, -2])
-        row = votes[index] if votes[index].any() else data.votes()[index]
+        row, leading = votes[index], votes[index] == votes[index].max()
+        row = np.where(leading, data.votes()[index], 0) if leading.sum() > 1 else row
         decided[index] = row.argmax()
         np.add.at(wrong, coder[(item == index) & (row[label] < row.max())], 1)
     return decided, wrong

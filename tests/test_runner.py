@@ -105,7 +105,7 @@ def test_chains_that_all_flip_are_reported(sabotage):
 
 
 @pytest.mark.parametrize("method", ["gibbs", "vb"])
-@pytest.mark.parametrize("name", ["dawid_skene", "one_coin"])
+@pytest.mark.parametrize("name", ["dawid_skene", "class_conditional"])
 @pytest.mark.parametrize("evidence", ["known", "priors"])
 def test_evidence_overrules_a_misleading_vote(name, method, evidence):
     right = np.array([0.1, 0.1, 0.1, 0.9])[:, None, None]
@@ -188,6 +188,7 @@ def test_a_fit_too_large_for_memory_is_refused(crowd):
         ({"priors": {"confusion": pd.DataFrame(np.ones((3, 3)))}}, "to_numpy"),
         ({"model": "hierarchical", "priors": {"accuracy": {0: 0.9}}}, "cannot go by coder"),
         ({"model": "hierarchical", "method": "map"}, "grows without bound"),
+        ({"model": "item_difficulty", "method": "map"}, "each item's own 'effect'"),
         ({"model": "community", "method": "vb"}, "It can use: nuts, gibbs, svi"),
         ({"model": "community", "priors": {"groups": 1}}, "groups must be"),
         ({"model": "mace", "priors": {"accuracy": 0.2}}, "above 0.333"),

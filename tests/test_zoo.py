@@ -77,7 +77,7 @@ def test_fresh_rows_are_dirichlet():
 @pytest.mark.parametrize(
     ("name", "sites"),
     [
-        ("community", ["confusion", "cohesion"]),
+        pytest.param("community", ["confusion", "cohesion"], marks=pytest.mark.slow),
         ("hierarchical", ["errors", "spread", "typical"]),
         pytest.param("nonparametric_community", ["confusion", "cohesion"], marks=pytest.mark.slow),
     ],
@@ -134,6 +134,7 @@ def test_communities_and_their_members_are_found(two_kinds):
     assert coders.loc[coders["new"], "community"].to_dict() == {100: 0, 119: 1}
 
 
+@pytest.mark.slow
 def test_too_few_groups_are_reported(two_kinds):
     fit = alma.fit(two_kinds, alma.models.nonparametric_community(groups=2))
     assert "last of the 2 communities is in use" in fit.run.problems[0]
@@ -172,3 +173,15 @@ def test_difficulty_is_the_posterior_of_what_was_integrated_out():
 def test_an_undeclared_scale_of_words_is_questioned():
     with pytest.warns(alma.AlmaWarning, match="order 'high', 'low', 'medium'"):
         alma.models.ordinal.priors_for(read("a:u=low a:v=medium a:w=high"))
+
+
+def test_a_newcomers_subtypes_follow_the_fits():
+    easy, hard = 0.05 + 0.9 * np.eye(2), 0.7 - 0.4 * np.eye(2)
+    confusion = np.array([np.stack([easy, hard if j > 4 else easy], axis=1) for j in range(8)])
+    given = {"prevalence": [0.5, 0.5], "mix": [0.7, 0.3], "confusion": confusion}
+    frame = alma.simulate("subtypes", items=600, coders=8, parameters=given).to_frame()
+    fit = alma.fit(frame.query("coder != 7"), "subtypes")
+    together = alma.fit(frame, "subtypes").coders.loc[7, "accuracy"]
+    for seed in range(4):
+        accuracy = alma.predict(fit, frame, seed=seed).coders.loc[7, "accuracy"]
+        assert accuracy == pytest.approx(together, abs=0.03)

@@ -11,7 +11,7 @@ from tests.helpers import draws
 
 pytestmark = pytest.mark.slow
 
-# Mean difficulty by the number of positive votes, from Paun, Artstein and Poesio's tutorial.
+# Mean difficulty by the number of positive votes, from Paun and Simpson's EACL 2021 tutorial.
 PUBLISHED_DIFFICULTY = [-1.55, -1.03, -0.58, -0.14, 0.27, 0.65, 0.78, 0.58, 0.10, -0.36, -0.91]
 # Chains stay in the mode near the vote, so the prior must leave no mass in its mirror image.
 PRIORS = {"accuracy": 0.8, "strength": 12, "prevalence": 5}

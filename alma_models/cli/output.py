@@ -19,6 +19,8 @@ from alma_models.text import printable
 if TYPE_CHECKING:
     from alma_models.results.record import Fit
 
+_OPTIONAL = ("prevalence_by_group", "difficulty", "communities", "membership")
+
 Writers = Mapping[str, Callable[[Path], None]]
 
 
@@ -32,9 +34,12 @@ def require_writable(folder: Path | None) -> None:
 
 
 def tables_of(result: "Consensus | Fit") -> dict[str, Callable[[Path], None]]:
-    """The writers of the three tables that every result has."""
-    names = ("labels", "probabilities", "coders")
-    return {f"{name}.csv": partial(write_csv, getattr(result, name)) for name in names}
+    """The writers of the three tables that every result has, and of any that its model adds."""
+    names = ("labels", "probabilities", "coders", *_OPTIONAL)
+    tables = {name: getattr(result, name, None) for name in names}
+    return {
+        f"{k}.csv": partial(write_csv, table) for k, table in tables.items() if table is not None
+    }
 
 
 def write_all(folder: Path, writers: Writers) -> None:

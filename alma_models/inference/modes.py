@@ -30,25 +30,27 @@ def in_best_mode(task: Task, attempt: Callable[[Task], Outcome]) -> tuple[Outcom
     """Fit from the vote, and again from any rival order of the classes. Returns notes too."""
     data, model = task.subject.data, task.subject.model
     answered = bool((data.codes.known != NO_ANSWER).any())
-    outcome, moved = attempt(task), False
+    outcome, contested = attempt(task), False
     # Without these, the priors favour coders who are right, and so the mode near the vote.
     while answered or model.stated_priors or not model.built_in:
         if (order := _rival_order(task, outcome)) is None:
             break
+        task = replace(task, start=outcome.probabilities[0][:, order])
         try:
-            rival = attempt(replace(task, start=outcome.probabilities[0][:, order]))
+            rival = attempt(task)
         except AlmaError:  # its chains would not stay there
             break
         gain = height(task, rival.posterior.mean()) - height(task, outcome.posterior.mean())
+        contested |= abs(gain) > MARGIN
         if not gain > MARGIN:
             break
-        outcome, moved = rival, True
+        outcome = rival
 
     swapped = swapped_classes(outcome.probabilities[0], vote_shares(task.votes), task.counted)
     if not swapped:
         return outcome, []
     reversal = f"The classes {listed(data.classes[swapped])} have changed places against the vote"
-    if answered or moved or _clearly_above_the_vote(task, outcome):
+    if answered or contested or _clearly_above_the_vote(task, outcome):
         return outcome, [f"{reversal}, as the priors or known answers demand."]
     problem = f"{reversal}. That is right only if most coders mix them up: add known answers."
     return outcome._replace(problems=[*outcome.problems, problem]), []
@@ -64,12 +66,10 @@ def height(task: Task, values: Arrays) -> float:
 def _rival_order(task: Task, outcome: Outcome) -> np.ndarray | None:
     """Another order of the fitted classes that deserves a fit of its own, if there is one."""
     subject, mean = task.subject, outcome.posterior.mean()
-    dims = dimensions(subject.model, subject.structure)
     same = np.arange(len(subject.data.classes))
-    if any("true_class" in dims[name] for name in mean if name != "prevalence"):
-        order = _best_swaps(task, mean, outcome.probabilities[0])
-    else:  # the model cannot be mirrored on paper, but with two classes there is one mirror to try
-        order = same[::-1] if len(same) == 2 and subject.model.stated_priors else same
+    if len(same) == 2 and subject.model.stated_priors:  # one mirror image, cheap enough to fit
+        return same[::-1] if task.start is None else None
+    order = _best_swaps(task, mean, outcome.probabilities[0]) if _has_matrices(task) else same
     if (order == same).all() and (known := subject.data.codes.known != NO_ANSWER).any():
         unaided = mean_by_item(task, _without_answers, {k: v[None] for k, v in mean.items()})
         answers = np.eye(len(same))[subject.data.codes.known[known]]
@@ -77,7 +77,15 @@ def _rival_order(task: Task, outcome: Outcome) -> np.ndarray | None:
     return None if (order == same).all() else order
 
 
+def _has_matrices(task: Task) -> bool:
+    """If so, reordering the true classes of a point gives its mirror image."""
+    dims = dimensions(task.subject.model, task.subject.structure)
+    return any({"true_class", "label"} <= set(names) for names in dims.values())
+
+
 def _clearly_above_the_vote(task: Task, outcome: Outcome) -> bool:
+    if not _has_matrices(task):
+        return False
     mean = outcome.posterior.mean()
     voted = matching_order(outcome.probabilities[0], vote_shares(task.votes), task.counted)
     return height(task, mean) > _height_in(task, mean, voted) + MARGIN

@@ -21,6 +21,7 @@ from alma_models.inference.task import Subject, Task
 from alma_models.inference.truncation import check_process, check_quadrature, refined
 from alma_models.text import listed
 
+FLOAT32_COUNTS = 20_000
 REFINEMENTS = 2  # of a quadrature that the user left alone
 
 
@@ -110,7 +111,10 @@ def _arrangement(method: str, subject: Subject, options: dict[str, Any]) -> dict
     elif "batch_size" in METHODS[method].options and subject.structure.exchangeable:
         batch_size = svi.BATCH_SIZE
     chosen = METHODS[method]
-    return {"precise": chosen.precise, "merge_below": chosen.merge_below, "batch_size": batch_size}
+    # Integrating sites out takes differences of large numbers.
+    collapses = method == "gibbs" and bool(subject.structure.pooled_plates)
+    precise = chosen.precise or (collapses and len(subject.data) > FLOAT32_COUNTS)
+    return {"precise": precise, "merge_below": chosen.merge_below, "batch_size": batch_size}
 
 
 def _attempt(method: str, request: Request, options: dict[str, Any], task: Task) -> Outcome:

@@ -94,7 +94,7 @@ def _partly_centred(
 
 def _onto(support: constraints.Constraint, free: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The constrained value, and terms that add up to the log determinant of the Jacobian."""
-    if support is not constraints.simplex:
+    if getattr(support, "base_constraint", support) is not constraints.simplex:
         transform = biject_to(support)
         value = transform(free)
         return value, jnp.asarray(transform.log_abs_det_jacobian(free, value))

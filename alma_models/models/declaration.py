@@ -56,8 +56,9 @@ class Model:
 
     @property
     def stated_priors(self) -> bool:
-        """Whether the user has set any prior."""
-        return bool(set(self.settings) & set(self.priors) - {self.quadrature})
+        """Whether any prior differs from its default."""
+        usual = replace(self, settings={}).priors
+        return any(v != usual[k] for k, v in self.priors.items() if k != self.quadrature)
 
     def priors_for(self, data: Annotations) -> Any:
         """The priors as the arrays that `function` receives for these data."""

@@ -41,20 +41,22 @@ def log_even_errors(
 def log_rows(errors: Float[Array, "... class wrong_label"]) -> Float[Array, "... class label"]:
     """Log confusion rows, from the log odds of each wrong label against the right one."""
     classes = errors.shape[-2]
-    right = -jnp.log(1 + jnp.exp(errors.clip(max=60)).sum(axis=-1, keepdims=True))
-    right_first = jnp.concatenate([right, right + errors], axis=-1)
-    true_class, label = np.indices((classes, classes))
+    errors = errors.clip(max=60)  # or float32 overflows
+    right = -jnp.log(1 + jnp.exp(errors).sum(axis=-1, keepdims=True))
     if classes > FEW_CLASSES:
-        return jnp.where(
-            label < true_class,
-            jnp.roll(right_first, -1, axis=-1),
-            jnp.where(label == true_class, right, right_first),
-        )
-    # XLA cannot vectorise such short rows, so moving their entries is quicker as a product.
-    place = classes * true_class + np.where(label == true_class, 0, label + (label < true_class))
-    flat = right_first.reshape(*errors.shape[:-2], -1)
-    moved = jnp.dot(flat, np.eye(classes**2)[:, place.ravel()], precision="highest")
-    return moved.reshape(right_first.shape)
+        true_class, label = np.indices((classes, classes))
+        padding = [(0, 0)] * (errors.ndim - 1)
+        below, above = (jnp.pad(errors, [*padding, side]) for side in ((0, 1), (1, 0)))
+        return right + jnp.where(label < true_class, below, jnp.where(label > true_class, above, 0))
+
+    # XLA cannot vectorise such short rows, so their entries are put in place by products.
+    def placed(entries: Array, places: np.ndarray) -> Array:
+        return jnp.dot(entries.reshape(-1, len(places)), places, precision="highest")
+
+    whole_rows = np.eye(classes).repeat(classes, axis=1)
+    off_diagonal = np.eye(classes**2)[np.eye(classes).ravel() == 0]
+    rows = placed(right, whole_rows) + placed(errors, off_diagonal)
+    return rows.reshape(*errors.shape[:-1], classes)
 
 
 def sample_effects(design: Design) -> Float[Array, "item class wrong_label"]:

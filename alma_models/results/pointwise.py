@@ -85,7 +85,8 @@ def _scorer(unit: str, local: tuple[str, ...]) -> PerBlock:
             if unit == "item":
                 return jnp.stack([whole, 0 * whole])
             own = likelihood.log_prob_by_label(block.labels)
-            return jnp.stack([own, 0 * own]) + (whole[block.design.item] - own if local else 0)
+            others = whole[block.design.item] - own * (block.design.mask > 0) if local else 0
+            return jnp.stack([own, 0 * own]) + others
 
         def add_sample(total: jax.Array, key: jax.Array) -> tuple[jax.Array, None]:
             return jnp.logaddexp(total, terms(problem.redrawn(sites, block, local, key))), None

@@ -16,7 +16,8 @@ def greedy_consensus(data: Annotations, *, tolerance: int = 15) -> Consensus:
 
     The clearest item has the widest margin between its two leading classes, among the coders
     still in; known answers come before all others, and equal margins go by the items' order.
-    A tie counts against nobody. An item whose coders are all out is decided by all of them.
+    If those still in are tied, or there are none, the others' votes choose among the leading
+    classes. A tie that remains counts against nobody.
 
     `labels` gains `order`, each item's turn from 1. `coders` gains `disagreements`, `eliminated`
     and `eliminated_at`, the turn at which the coder passed `tolerance` disagreements.
@@ -44,8 +45,8 @@ def greedy_consensus(data: Annotations, *, tolerance: int = 15) -> Consensus:
         if order[index] or popped != entry(index):
             continue  # superseded when a coder was eliminated
         order[index] = turn = turn + 1
-        if not votes[index].any():
-            votes[index] = everyone[index]
+        if (leading := votes[index] == votes[index].max()).sum() > 1:
+            votes[index] = everyone[index] * leading
         rows = slice(first[index], first[index + 1])
         if known[index] != NO_ANSWER:
             wrong = label[rows] != known[index]

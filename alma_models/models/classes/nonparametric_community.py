@@ -1,6 +1,5 @@
 """Coders who come in as many kinds as the data show."""
 
-
 import numpyro
 from jax import Array
 

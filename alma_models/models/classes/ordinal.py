@@ -84,9 +84,8 @@ def ordinal(design: Design, labels: Array | None = None, *, priors: Priors) -> N
 
     References
     ----------
-    Lakshminarayanan & Teh (2013). Inferring ground truth from multi-annotator ordinal data. arXiv.
-    Uebersax & Grove (1993). A latent trait finite mixture model for the analysis of rating
-    agreement. Biometrics 49.
+    McCullagh (1980). Regression models for ordinal data. JRSS B 42: the cumulative logit with a
+    scale, here for each coder and with the class latent.
     """
     classes = design.classes
     log_prevalence = floored_log(sample_prevalence(design, priors.prevalence))
