@@ -23,14 +23,12 @@ Timer = Callable[[], float]
 
 def gradients() -> Iterator[Row]:
     rte = alma.load("rte")
-    ours, plain, bare = _in_turn(_ours(rte, 1000), _enumerated(rte, 200), _bare(rte, 1000, "f4"))
+    peers = _enumerated(rte, 200, by_rows=True), _enumerated(rte, 200, by_rows=False)
+    ours, *plain, bare = _in_turn(_ours(rte, 1000), *peers, _bare(rte, 1000, "f4"))
     mine = f"{ours * 1e6:.0f} µs"
-    yield Row(
-        "Gradient on rte",
-        mine,
-        f"enumerated NumPyro: {plain * 1e6:.0f} µs",
-        f"{plain / ours:.1f} times",
-    )
+    for seconds, layout in zip(plain, ("a row", "a column"), strict=True):
+        peer = f"enumerated NumPyro, {layout} per item: {seconds * 1e6:.0f} µs"
+        yield Row("Gradient on rte", mine, peer, f"{seconds / ours:.1f} times")
     yield Row(
         "Gradient on rte",
         mine,
@@ -81,8 +79,10 @@ def _ours(data: alma.Annotations, steps: int) -> Timer:
     return timer
 
 
-def _enumerated(data: alma.Annotations, steps: int) -> Timer:
-    tables, sizes = enumerated.padded(data), (len(data.coders), len(data.classes))
+def _enumerated(data: alma.Annotations, steps: int, by_rows: bool) -> Timer:
+    """NumPyro's own example has a row per item. Transposed, it runs faster."""
+    tables = tuple(table.T if by_rows else table for table in enumerated.padded(data))
+    sizes = len(data.coders), len(data.classes), -2 if by_rows else -1
     info = initialize_model(
         jax.random.key(0), enumerated.dawid_skene, model_args=(*tables, *sizes), dynamic_args=True
     )

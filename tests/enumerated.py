@@ -29,13 +29,13 @@ def pooled(coder, label, present, coders, classes):
             numpyro.sample("label", dist.Categorical(confusion[truth]).mask(present), obs=label)
 
 
-def dawid_skene(coder, label, present, coders, classes):
+def dawid_skene(coder, label, present, coders, classes, item_dim=-1):
     prevalence = numpyro.sample("prevalence", dist.Dirichlet(jnp.ones(classes)))
     rows = dist.Dirichlet(1 + 3 * jnp.eye(classes)).expand([coders, classes])
     confusion = numpyro.sample("confusion", rows.to_event(2))
-    with numpyro.plate("item", label.shape[1], dim=-1):
+    with numpyro.plate("item", label.shape[item_dim], dim=item_dim):
         truth = numpyro.sample("truth", dist.Categorical(prevalence), infer={**ENUMERATE})
-        with numpyro.plate("position", len(label), dim=-2):
+        with numpyro.plate("position", label.shape[-3 - item_dim], dim=-3 - item_dim):
             emitted = dist.Categorical(confusion[coder, truth])
             numpyro.sample("label", emitted.mask(present), obs=label)
 

@@ -137,3 +137,12 @@ def test_svi_is_near_the_posterior(crowd, crowd_fit, options):
 def test_stopping_early_is_reported(crowd, method):
     with pytest.warns(alma.UnreliableFitWarning, match="Raise max_steps"):
         assert not alma.diagnose(alma.fit(crowd, method=method, max_steps=2)).reliable
+
+
+def test_vb_in_blocks_and_threads_equals_vb_in_one(crowd, monkeypatch):
+    whole = alma.fit(crowd, method="vb")
+    monkeypatch.setattr("alma_models.inference.task.BLOCK_CELLS", 100)
+    monkeypatch.setattr("alma_models.inference.vb.cores", lambda: 3)
+    cut = alma.fit(crowd, method="vb")
+    np.testing.assert_allclose(cut.run.checks["elbo"], whole.run.checks["elbo"], rtol=1e-10)
+    np.testing.assert_allclose(cut.probabilities, whole.probabilities, atol=1e-10)

@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+import threading
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -59,7 +60,10 @@ def fit(
     """Fit a model (dawid_skene by default), and check the fit."""
     output.require_writable(out)
     warm: dict[str, Any] = {} if start is None else {"start": start}
-    result = alma.fit(
+    run = alma.fit
+    if out is not None:  # the libraries that save a fit can load while it compiles
+        threading.Thread(target=getattr, args=(alma, "open_fit")).start()
+    result = run(
         data,
         model,
         method=method,

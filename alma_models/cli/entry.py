@@ -1,5 +1,7 @@
 """Running a command: a mistake is one message and status 2, and notices go to stderr."""
 
+import atexit
+import gc
 import os
 import re
 import sys
@@ -12,13 +14,14 @@ from alma_models.errors import AlmaError, AlmaWarning, UnreliableFitWarning
 from alma_models.text import printable
 
 _KEYWORD = re.compile(
-    r"\b(item|coder|label|gold|known|count|classes|missing|repeats|format|method|device|start)="
-    r"(?:'(\w+)')?"
+    r"\b(item|coder|label|gold|known|group|count|classes|missing|repeats|format|method|device|start)"
+    r"=(?:'(\w+)')?"
 )
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """The `alma` command."""
+    atexit.register(gc.freeze)  # or Python spends a tenth of a short run collecting JAX's objects
     with warnings.catch_warnings():
         warnings.simplefilter("always", AlmaWarning)
         warnings.showwarning = _show

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -102,7 +103,7 @@ class Annotations:
 
     def labels_per_item(self) -> np.ndarray:
         """How many labels each item has."""
-        return np.diff(np.searchsorted(self.codes.item, np.arange(len(self.items) + 1, dtype="i4")))
+        return self._sizes.copy()
 
     def votes(self, weights: np.ndarray | None = None) -> np.ndarray:
         """Items x classes: the number of labels, or the sum of their `weights`."""
@@ -110,10 +111,7 @@ class Annotations:
 
     def usage(self) -> np.ndarray:
         """Coders x classes: how often each coder gave each label."""
-        codes = self.codes
-        weights = codes.counts[codes.item] if (codes.counts != 1).any() else None
-        table = tally(codes.coder, codes.label, len(self.coders), len(self.classes), weights)
-        return table.astype(np.int64)
+        return self._usage.copy()
 
     def fingerprint(self) -> str:
         """Equal for two data sets that give a model the same observations."""
@@ -140,6 +138,17 @@ class Annotations:
             if answered := int(self.codes.counts[answers != NO_ANSWER].sum()):
                 lines.append(f"{name} answers: {answered:,}")
         return "\n".join(map(printable, [*lines, *self.notices]))
+
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        return np.diff(np.searchsorted(self.codes.item, np.arange(len(self.items) + 1, dtype="i4")))
+
+    @cached_property
+    def _usage(self) -> np.ndarray:
+        codes = self.codes
+        weights = codes.counts[codes.item] if (codes.counts != 1).any() else None
+        table = tally(codes.coder, codes.label, len(self.coders), len(self.classes), weights)
+        return table.astype(np.int64)
 
     def _answers(self, answers: np.ndarray, name: str) -> pd.Series:
         given = answers != NO_ANSWER

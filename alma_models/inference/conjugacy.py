@@ -14,7 +14,7 @@ from numpyro.distributions import Dirichlet
 
 from alma_models.inference.compiling import compiled
 from alma_models.inference.layout import Block
-from alma_models.inference.problem import Problem, Values
+from alma_models.inference.problem import Problem, Span, Values
 from alma_models.inference.structure import Site, unwrapped
 from alma_models.inference.task import Subject
 from alma_models.likelihoods.mixtures import DirichletMixture
@@ -23,7 +23,7 @@ from alma_models.text import listed
 
 
 def counts(
-    problem: Problem, values: Values, key: jax.Array | None = None
+    problem: Problem, values: Values, key: jax.Array | None = None, span: Span | None = None
 ) -> tuple[jax.Array, dict[str, jax.Array]]:
     """The log likelihood and each site's counts: drawn if there is a `key`, expected if not."""
 
@@ -31,7 +31,7 @@ def counts(
         with nullcontext() if key is None else drawing(jax.random.fold_in(key, number)):
             return jax.value_and_grad(problem.block_log_likelihood)(values, block)
 
-    log_likelihood, gradient = problem.total(term, dict(values), key)
+    log_likelihood, gradient = problem.total(term, dict(values), key, span=span)
     return log_likelihood, {name: value * gradient[name] for name, value in values.items()}
 
 

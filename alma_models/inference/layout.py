@@ -106,6 +106,7 @@ def lay_out(
     else:
         cells = len(table.item) * len(data.classes)
         per_shard = math.ceil(cells / block_cells / shards) if exchangeable else 1
+        per_shard += per_shard % 2 * (per_shard > 1)  # so that cores can share them evenly
 
     # An item's labels are dealt into columns, each with one place in every lane.
     label_edges = np.searchsorted(table.item, np.arange(len(weight) + 1, dtype=np.int32))

@@ -18,6 +18,7 @@ from alma_models.models import Model
 LABEL = "label"  # the site at which every model observes its labels
 
 Values = Mapping[str, Any]
+Span = tuple[int, int]
 
 
 class Program(NamedTuple):
@@ -85,22 +86,22 @@ class Problem:
         else:
             numpyro.factor(LABEL, _log_likelihood(self, values))
 
-    def total(self, function: Callable[..., Any], *args: Any) -> Any:
-        """The sum over blocks of `function(problem, block, number of the block, *args)`."""
+    def total(self, function: Callable[..., Any], *args: Any, span: Span | None = None) -> Any:
+        """The sum of `function(problem, block, number of the block, *args)` over all blocks, or
+        over a span of those of one device."""
 
         def add_up(problem: Problem, blocks: Block, numbers: jax.Array, *args: Any) -> Any:
-            def term(entry: tuple[Block, jax.Array]) -> Any:
+            def term(index: int) -> Any:
+                entry = jax.tree.map(lambda array: array[index], (blocks, numbers))
                 return function(problem, *entry, *args)
 
-            first = jax.tree.map(lambda array: array[0], (blocks, numbers))
             if len(numbers) == 1:
-                result = term(first)
+                result = term(0)
             else:
-                zero = jax.tree.map(jnp.zeros_like, jax.eval_shape(term, first))
-                result, _ = jax.lax.scan(
-                    lambda so_far, entry: (jax.tree.map(jnp.add, so_far, term(entry)), None),
-                    zero,
-                    (blocks, numbers),
+                result = jax.lax.fori_loop(
+                    *span or (0, len(numbers)),
+                    lambda index, so_far: jax.tree.map(jnp.add, so_far, term(index)),
+                    jax.tree.map(jnp.zeros_like, jax.eval_shape(term, 0)),
                 )
             return result if self.mesh is None else jax.lax.psum(result, SHARD)
 

@@ -67,7 +67,7 @@ class Subject:
                 "minibatches. Fit it whole, or declare @model(exchangeable=True) if that is so."
             )
         # Every block works the model's tables out again, so large tables call for large blocks.
-        tables = PARAMETER_WORK * max(self.structure.size, self.structure.emissions)
+        tables = 8 * max(self.structure.size, self.structure.emissions)
         cells = max(BLOCK_CELLS, tables) // self.structure.states
         arrangement.setdefault("block_cells", cells)
         layout = lay_out(self.data, exchangeable=exchangeable, shards=len(devices), **arrangement)

@@ -1,5 +1,6 @@
 """Mean-field variational Bayes by coordinate ascent. For Dawid-Skene this is IBCC."""
 
+import itertools
 from typing import Any, NamedTuple
 
 import jax
@@ -14,11 +15,12 @@ from alma_models.inference.conjugacy import counts, prior_counts
 from alma_models.inference.devices import place
 from alma_models.inference.evaluation import class_probabilities
 from alma_models.inference.posterior import Arrays, Outcome, Posterior, default_draws
-from alma_models.inference.problem import Problem, Values
+from alma_models.inference.problem import Problem, Span, Values
 from alma_models.inference.progress import progress_bar
 from alma_models.inference.sampling import Request
 from alma_models.inference.structure import Site
 from alma_models.inference.task import Task
+from alma_models.inference.threads import cores, in_threads
 from alma_models.likelihoods.mixtures import log_beta
 
 LOG_FLOOR = -300.0  # the product of two such entries is still a normal float64
@@ -60,8 +62,10 @@ def run(
                 first = place(filled, task.devices)
             else:
                 rng = np.random.default_rng((request.seed, attempt)) if attempt else None
-                first = _step(task.pinned(rng), prior, _parted(task, prior, request, attempt))[0]
-            ascents.append(_ascend(task.problem, prior, first, least_gain, max_steps, bar))
+                first = _step(
+                    task, task.pinned(rng), prior, _parted(task, prior, request, attempt)
+                )[0]
+            ascents.append(_ascend(task, prior, first, least_gain, max_steps, bar))
         best = max(ascents, key=lambda ascent: ascent.elbo[-1])
         typical = jax.device_get(_typical(best.concentrations))
 
@@ -83,11 +87,11 @@ def _parted(task: Task, prior: Values, request: Request, attempt: int) -> Values
 
 
 def _ascend(
-    problem: Problem, prior: Values, current: Values, least_gain: float, max_steps: int, bar: tqdm
+    task: Task, prior: Values, current: Values, least_gain: float, max_steps: int, bar: tqdm
 ) -> _Ascent:
     elbo: list[float] = []
     while True:
-        following, bound = _step(problem, prior, current)
+        following, bound = _step(task, task.problem, prior, current)
         elbo.append(float(bound))
         bar.update()
         if not np.isfinite(elbo[-1]):
@@ -112,16 +116,36 @@ def _typical(concentrations: Values) -> Values:
     return {k: jnp.exp(_expected_log(v).clip(LOG_FLOOR)) for k, v in concentrations.items()}
 
 
+def _step(task: Task, problem: Problem, prior: Values, current: Values) -> tuple[Values, Any]:
+    """The next concentrations, and the ELBO of the present ones. Each core takes some blocks."""
+    blocks = problem.blocks_per_shard
+    if blocks == 1 or len(task.devices) > 1 or task.devices[0].platform != "cpu":
+        return _whole_step(problem, prior, current)
+
+    def part(span: Span) -> Any:
+        with task.running():
+            return jax.block_until_ready(_expected_counts(problem, typical, span))
+
+    typical, edges = _typical(current), np.linspace(0, blocks, min(cores(), blocks) + 1)
+    return _update(prior, current, in_threads(part, itertools.pairwise(edges.astype(int).tolist())))
+
+
 @compiled()
-def _step(problem: Problem, prior: Values, current: Values) -> tuple[Values, Any]:
-    """The next concentrations, and the ELBO of the present ones."""
-    logs = {name: _expected_log(rows) for name, rows in current.items()}
-    log_likelihood, expected = counts(
-        problem, {k: jnp.exp(v.clip(LOG_FLOOR)) for k, v in logs.items()}
-    )
+def _whole_step(problem: Problem, prior: Values, current: Values) -> tuple[Values, Any]:
+    return _update.__wrapped__(prior, current, [counts(problem, _typical.__wrapped__(current))])
+
+
+@compiled()
+def _expected_counts(problem: Problem, typical: Values, span: Span) -> Any:
+    return counts(problem, typical, span=span)
+
+
+@compiled()
+def _update(prior: Values, current: Values, parts: list[Any]) -> tuple[Values, Any]:
+    log_likelihood, expected = jax.tree.map(lambda *terms: sum(terms), *parts)
     divergence = sum(
         (log_beta(prior[k]) - log_beta(current[k])).sum()
-        + ((current[k] - prior[k]) * logs[k]).sum()
+        + ((current[k] - prior[k]) * _expected_log(current[k])).sum()
         for k in prior
     )
     return {name: prior[name] + expected[name] for name in prior}, log_likelihood - divergence

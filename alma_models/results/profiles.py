@@ -41,18 +41,18 @@ def profile(task: Task, posterior: Posterior, probabilities: np.ndarray) -> Prof
     cells = max(len(data.coders) * len(data.classes) ** 2, task.subject.structure.size)
     draws = posterior.flat(int(np.clip(_BUDGET // cells, _LEAST_DRAWS, _MOST_DRAWS)))
     implied = _implied_by_group if task.subject.structure.exchangeable else _implied
+    by_group, confusion = at_each_draw(task, implied, draws)
+    sizes = np.bincount(data.codes.group, data.codes.counts, by_group.shape[1])
+    prevalence = np.average(by_group, axis=1, weights=sizes).astype(by_group.dtype)
+    usage = np.matmul(prevalence[:, None, None], confusion)[:, :, 0]
     # Draws go last, where sorting and averaging them is quick.
-    by_group, confusion = (
+    by_group, prevalence, usage, by_class = (
         np.ascontiguousarray(np.moveaxis(part, 0, -1))
-        for part in at_each_draw(task, implied, draws)
+        for part in (by_group, prevalence, usage, confusion.diagonal(axis1=2, axis2=3))
     )
-    sizes = np.bincount(data.codes.group, data.codes.counts, len(by_group))
-    prevalence = np.average(by_group, axis=0, weights=sizes).astype(by_group.dtype)
     individual = bool(task.subject.structure.within("coder"))
 
-    by_class = np.einsum("jccs->jcs", confusion)
     accuracy = np.einsum("cs,jcs->js", prevalence, by_class)
-    usage = np.einsum("cs,jcls->jls", prevalence, confusion)
     excess = usage - prevalence
     favourite = excess.mean(axis=-1).argmax(axis=1)
     bias = excess[np.arange(len(excess)), favourite]
@@ -76,11 +76,11 @@ def profile(task: Task, posterior: Posterior, probabilities: np.ndarray) -> Prof
     columns = {**summary(accuracy, "accuracy{}"), **summary(bias, "bias{}")}
     columns |= {"bias_towards": data.classes[favourite], "flags": flags}
     columns |= accuracy_by_class(data, by_class)
-    everyone = np.arange(len(coders)) % len(confusion)  # one shared matrix serves them all
+    everyone = np.arange(len(coders)) % len(by_class)  # one shared matrix serves them all
     table = {k: v if k == "flags" else v[everyone] for k, v in columns.items()}
     return Profiles(
         pd.concat([coders, pd.DataFrame(table, index=data.coders)], axis=1),
-        confusion_table(data, confusion.mean(axis=-1, dtype=float)[everyone]),
+        confusion_table(data, confusion.mean(axis=0).astype(float)[everyone]),
         pd.DataFrame(summary(prevalence, "prevalence{}"), index=data.classes.rename("true_class")),
         pd.DataFrame(
             summary(by_group.reshape(-1, by_group.shape[-1]), "prevalence{}"),

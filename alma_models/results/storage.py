@@ -1,7 +1,7 @@
 """A fit as a netCDF file. `docs/saved-fits.md` describes the format."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from alma_models.results.record import Fit
 from alma_models.version import __version__
 
 FORMAT_VERSION = 1
+_AS_ARRAYS = ("codes", "parameters")
 _TABLES = ("labels", "coders", "prevalence")
 _OPTIONAL_TABLES = ("prevalence_by_group", "difficulty", "communities", "membership")
 
@@ -35,7 +36,7 @@ def save_fit(fit: Fit, path: StrPath) -> None:
     arrays |= {name: getattr(fit, name).to_numpy() for name in ("probabilities", "confusion")}
     present = [name for name in _OPTIONAL_TABLES if getattr(fit, name) is not None]
     metadata = {
-        "data": {k: v for k, v in vars(data).items() if k not in ("codes", "parameters")},
+        "data": {f.name: getattr(data, f.name) for f in fields(data) if f.name not in _AS_ARRAYS},
         "model": {
             "name": fit.model_name,
             "built_in": bool(
