@@ -57,6 +57,11 @@ def build(
     labels = columns.label if named.all() else columns.label.astype(object).where(named)
     label, class_names, notices = code_labels(labels, classes, missing)
     _require_few_classes(class_names, columns.label.name)
+    if not (label >= 0).any():
+        raise AlmaError(
+            f"{source or 'The table'} has no row with an item, a coder and a label. "
+            "Check that item=, coder= and label= name the right columns."
+        )
 
     answers = {}
     for role, column, by_name in (("gold", columns.gold, gold), ("known", columns.known, known)):
@@ -78,11 +83,6 @@ def build(
     }
     if any(dropped.values()):
         item, coder, label = item[label >= 0], coder[label >= 0], label[label >= 0]
-    if not len(label):
-        raise AlmaError(
-            f"{source or 'The table'} has no row with an item, a coder and a label. "
-            "Check that item=, coder= and label= name the right columns."
-        )
     active = np.bincount(coder, minlength=len(coders)) > 0
     coder, coders = recode(coder, active.cumsum() - 1), coders[active]
 

@@ -14,9 +14,10 @@ from alma_models.data import NO_ANSWER, Annotations
 from alma_models.errors import AlmaError
 from alma_models.inference.compiling import use_disk_cache
 from alma_models.inference.devices import DeviceChoice, Devices, find_devices, mesh_of, place
+from alma_models.inference.inspection import read_model
 from alma_models.inference.layout import BLOCK_CELLS, Layout, lay_out
 from alma_models.inference.problem import Problem, Program
-from alma_models.inference.structure import Structure, read_model
+from alma_models.inference.structure import Structure
 from alma_models.models import Model
 
 FLOAT32_LABELS = 500_000  # beyond this, float32 blurs the differences of energy that NUTS needs
