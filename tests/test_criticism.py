@@ -76,7 +76,7 @@ def test_arviz_takes_idata_as_it_is(crowd_fit, tmp_path):
     assert az.from_netcdf(tmp_path / "fit.nc").posterior["confusion"].dims[2:] == (
         "coder",
         "true_class",
-        "label",
+        "given_label",
     )
     assert crowd_fit.to_arviz(unit="label").log_likelihood["label"].shape == (4, 1000, 360)
 

@@ -17,7 +17,7 @@ from alma_models.inference.evaluation import mean_by_item
 from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Arrays, Outcome
 from alma_models.inference.problem import Problem, Values
-from alma_models.inference.structure import dimensions
+from alma_models.inference.structure import GIVEN_LABEL, dimensions
 from alma_models.inference.switching import matching_order, swapped_classes, vote_shares
 from alma_models.inference.task import Task
 from alma_models.text import listed
@@ -80,7 +80,7 @@ def _rival_order(task: Task, outcome: Outcome) -> np.ndarray | None:
 def _has_matrices(task: Task) -> bool:
     """If so, reordering the true classes of a point gives its mirror image."""
     dims = dimensions(task.subject.model, task.subject.structure)
-    return any({"true_class", "label"} <= set(names) for names in dims.values())
+    return any({"true_class", GIVEN_LABEL} <= set(names) for names in dims.values())
 
 
 def _clearly_above_the_vote(task: Task, outcome: Outcome) -> bool:

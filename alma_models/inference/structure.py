@@ -9,6 +9,8 @@ import numpyro.distributions as dist
 from alma_models.inference.dependence import Flow
 from alma_models.models import Model
 
+GIVEN_LABEL = "given_label"  # as a dimension: ArviZ 1 cannot summarise one called "label"
+
 
 class Site(NamedTuple):
     """A sampled or deterministic site. A dimension that no plate names is None."""
@@ -64,7 +66,7 @@ def dimensions(model: Model, structure: Structure) -> dict[str, tuple[str, ...]]
     """A name for every axis of every site."""
     result = {}
     for site in (*structure.latent, *structure.derived):
-        declared = list(model.event_dims.get(site.name, ()))
+        declared = [GIVEN_LABEL if n == "label" else n for n in model.event_dims.get(site.name, ())]
         names = [*site.plates[: len(site.shape) - len(declared)], *declared]
         result[site.name] = tuple(n or f"{site.name}_dim_{axis}" for axis, n in enumerate(names))
     return result

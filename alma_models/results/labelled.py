@@ -9,6 +9,7 @@ import xarray as xr
 
 from alma_models.data import Annotations
 from alma_models.inference.posterior import Posterior
+from alma_models.inference.structure import GIVEN_LABEL
 
 
 def posterior_datasets(
@@ -26,7 +27,7 @@ def posterior_datasets(
 
 def dimension_names(posterior: Posterior, data: Annotations) -> dict[str, Any]:
     """The names along each dimension that has any."""
-    classes = dict.fromkeys(("true_class", "label"), data.classes)
+    classes = dict.fromkeys(("true_class", GIVEN_LABEL), data.classes)
     names = {"item": data.items, "coder": data.coders, **classes}
     return names | ({"group": data.groups} if len(data.groups) else {}) | dict(posterior.coords)
 

@@ -6,6 +6,7 @@ from alma_models.data.classes import match_classes
 from alma_models.data.names import locate
 from alma_models.errors import AlmaError
 from alma_models.inference.posterior import Arrays
+from alma_models.inference.structure import GIVEN_LABEL
 from alma_models.inference.task import Subject
 from alma_models.results.record import Fit
 from alma_models.text import listed
@@ -25,7 +26,7 @@ def starting_concentrations(earlier: Fit, subject: Subject) -> Arrays:
             f"The start has the classes {listed(earlier.data.classes)}, and the data have "
             f"{listed(data.classes)}. Declare the same ones with classes=, or leave start= out."
         )
-    positions = {"true_class": classes, "label": classes}
+    positions = {"true_class": classes, GIVEN_LABEL: classes}
     positions["coder"] = locate(data.coders, earlier.data.coders)
     positions["group"] = locate(data.groups, earlier.data.groups)
     if subject.structure.within("item"):
