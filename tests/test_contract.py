@@ -30,6 +30,10 @@ RUNS += [
 
 @pytest.mark.parametrize(("name", "method"), RUNS)
 def test_contract(crowd, tmp_path, name, method):
+    if name == "ordinal":  # the crowd's classes are no scale
+        given = {"prevalence": [1 / 3] * 3, "noise": 0.25, "shift": 0, "gaps": 1}
+        sizes = {"items": 120, "coders": 6, "labels_per_item": 3, "classes": 3}
+        crowd = alma.simulate(name, **sizes, parameters=given)
     subject = Subject.of(REGISTRY[name], crowd)
     if method not in ("auto", *offered(subject)):
         with pytest.raises(alma.AlmaError, match="It can use: nuts"):
@@ -38,9 +42,8 @@ def test_contract(crowd, tmp_path, name, method):
     fit = alma.fit(crowd, name, method=method)
     if fit.method == "gibbs" or "community" not in name:  # whose mixture suits only gibbs
         assert alma.diagnose(fit).reliable, fit.run.problems
-    if name != "ordinal":  # these classes are no scale
-        vote = alma.score(alma.aggregate(crowd, "majority"), crowd)
-        assert alma.score(fit).accuracy > vote.accuracy - 0.04
+    vote = alma.score(alma.aggregate(crowd, "majority"), crowd)
+    assert alma.score(fit).accuracy > vote.accuracy - 0.04
     np.testing.assert_allclose(fit.probabilities.sum(axis=1), 1)
     np.testing.assert_allclose(fit.confusion.sum(axis=1), 1, atol=1e-5)
     assert fit.coders["accuracy"].between(0.6, 0.95).all()

@@ -122,7 +122,13 @@ def test_a_warm_start_is_matched_by_name(crowd, crowd_fit, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"batch_size": 25}, {"guide": "low_rank"}, {"guide": "full_rank"}], ids=str
+    "options",
+    [
+        {},
+        {"batch_size": 25},
+        *(pytest.param({"guide": g}, marks=pytest.mark.slow) for g in ("low_rank", "full_rank")),
+    ],
+    ids=str,
 )
 def test_svi_is_near_the_posterior(crowd, crowd_fit, options):
     fit = alma.fit(crowd, method="svi", **options)

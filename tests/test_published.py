@@ -37,7 +37,7 @@ def test_dawid_skene_on_rte(nuts_fit):
     assert nuts_fit.run.checks["divergences"] == 0
 
 
-@pytest.mark.parametrize("method", ["nuts", "gibbs"])
+@pytest.mark.parametrize("method", [pytest.param("nuts", marks=pytest.mark.slow), "gibbs"])
 def test_no_seed_flips_a_chain(rte, method):
     for seed in range(10):
         fit = alma.fit(rte, method=method, seed=seed)
