@@ -160,7 +160,7 @@ def by_item(design, labels=None):
 
 @pytest.fixture(scope="module")
 def own_fit(easy_and_hard):
-    return alma.fit(easy_and_hard, by_item, method="map")
+    return alma.fit(easy_and_hard, by_item, method="svi")
 
 
 def test_a_fit_reopened_without_its_code_is_still_diagnosed(own_fit, tmp_path):

@@ -61,7 +61,8 @@ def test_the_rules(rte):
 
     assert (score("majority").correct, score("majority").ties) == (685, 65)
     assert (score("bias_difference").correct, score("bias_ratio").correct) == (732, 726)
-    assert score("greedy_consensus", tolerance=15).correct >= 740
+    assert score("greedy_consensus", tolerance=15).accuracy >= 740 / 800  # a tie counts half
+    assert alma.aggregate(rte, "greedy_consensus").labels["label"].eq(rte.gold).sum() >= 740
 
 
 def test_greedy_consensus_overturns_seven_to_three(data_dir, rte):
