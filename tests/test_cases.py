@@ -11,7 +11,7 @@ from alma_models.models import REGISTRY
 from alma_models.rules import RULES
 from tests.helpers import RAGGED, draws, read, table
 
-QUICK = ["pooled", "one_coin", "dawid_skene", "mace"]  # by Gibbs, which compiles soonest
+QUICK = ["pooled", "dawid_skene", "mace"]  # by Gibbs, which compiles soonest
 ALIKE = ["pooled", "item_difficulty"]
 LEARNT = ["hierarchical", "random_effects", "community", "nonparametric_community"]
 
@@ -123,7 +123,9 @@ def test_9_an_unused_class_and_a_coder_with_one_answer(name):
     assert result.coders["flags"].str.contains("spammer").tolist() == [True, False, False]
 
 
-@pytest.mark.parametrize("name", [*models(), "dawid_skene by nuts"])
+@pytest.mark.parametrize(
+    "name", [*models(), pytest.param("dawid_skene by nuts", marks=pytest.mark.slow)]
+)
 def test_10_no_chain_flips(name):
     name, _, method = name.partition(" by ")
     data = read(

@@ -13,12 +13,12 @@ from alma_models.models import REGISTRY
 
 TABLES = ("labels", "probabilities", "coders", "confusion", "prevalence")
 OPTIONAL_TABLES = ("difficulty", "communities", "membership")
-QUICKEST = {"carpenter": "map", "mace": "vb"}
-SLOWEST = ["nonparametric_community", "item_difficulty"]  # their relatives stand in for them
+QUICKEST = dict.fromkeys(["carpenter", "glad", "ordinal"], "map") | {"mace": "vb", "subtypes": "vb"}
+# Left to `make reproduce`; test_zoo.py and test_own_models.py cover their machinery.
+SLOWEST = ["community", "nonparametric_community", "item_difficulty", "random_effects"]
 RUNS = [
     *((name, QUICKEST.get(name, "auto")) for name in REGISTRY if name not in SLOWEST),
     *(("dawid_skene", method) for method in ("nuts", "svi", "vb", "map")),
-    ("subtypes", "vb"),
 ]
 RUNS += [
     pytest.param(name, method, marks=pytest.mark.slow)

@@ -19,7 +19,8 @@ def test_samplers_find_the_exact_posterior(method):
 
 
 @pytest.mark.parametrize(
-    ("name", "method"), [("mace", "nuts"), ("mace", "gibbs"), ("pooled", "gibbs")]
+    ("name", "method"),
+    [pytest.param("mace", "nuts", marks=pytest.mark.slow), ("mace", "gibbs"), ("pooled", "gibbs")],
 )
 def test_samplers_agree_with_weighted_prior_draws(name, method):
     frame = read("a:u=x a:v=x b:u=y b:v=x c:v=y d:u=y d:v=y").to_frame()

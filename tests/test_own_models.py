@@ -117,14 +117,18 @@ def test_parameters_by_item_are_never_merged_nor_scored_on_their_own_labels(crow
     likelihood = joint_by_loops(crowd, flat, confusion).sum(axis=-1)
     expected = -np.log((1 / likelihood).mean(axis=0))
     np.testing.assert_allclose(alma.loo(fit).pointwise["elpd"], expected, atol=0.03)
-    by_label = alma.loo(fit, "label").elpd
-    assert alma.kfold(fit, "label", folds=10).elpd == pytest.approx(by_label, abs=0.05 * -by_label)
     with pytest.raises(alma.AlmaError, match="counted pattern"):
         alma.fit(alma.read(crowd.to_frame().assign(n=2), count="n"), item_by_item)
     with pytest.raises(alma.AlmaError, match="minibatches"):
         alma.fit(crowd, item_by_item, method="svi", batch_size=10)
     with pytest.raises(alma.AlmaError, match="cannot predict"):
         alma.predict(fit, crowd)
+
+
+@pytest.mark.slow
+def test_folds_of_labels_integrate_an_items_parameters_out(crowd):
+    fit = alma.fit(crowd, item_by_item, draws=200)
+    assert alma.kfold(fit, "label").elpd == pytest.approx(alma.loo(fit, "label").elpd, rel=0.05)
 
 
 @pytest.mark.parametrize("kind", [float, np.array])

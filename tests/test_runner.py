@@ -127,7 +127,7 @@ def test_a_swap_of_two_rare_classes_is_seen():
     assert flipped_chains(by_chain, 0, np.ones(812)) == [1]
 
 
-@pytest.mark.parametrize("method", ["gibbs", "nuts"])
+@pytest.mark.parametrize("method", ["gibbs", pytest.param("nuts", marks=pytest.mark.slow)])
 def test_vectorised_chains_as_on_a_gpu(crowd, crowd_fit, monkeypatch, method):
     monkeypatch.setattr(sampling, "grouped", lambda task, chains: [list(chains)])
     fit = alma.fit(crowd, method=method)

@@ -175,6 +175,7 @@ def test_an_undeclared_scale_of_words_is_questioned():
         alma.models.ordinal.priors_for(read("a:u=low a:v=medium a:w=high"))
 
 
+@pytest.mark.slow
 def test_a_newcomers_subtypes_follow_the_fits():
     easy, hard = 0.05 + 0.9 * np.eye(2), 0.7 - 0.4 * np.eye(2)
     confusion = np.array([np.stack([easy, hard if j > 4 else easy], axis=1) for j in range(8)])
