@@ -1,9 +1,10 @@
 """What the package raises and warns with."""
 
 import difflib
+import inspect
 import sys
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from numbers import Integral
 from pathlib import Path
 
@@ -43,3 +44,11 @@ def require_whole(what: str, value: object, least: int) -> None:
     """Refuse anything but a whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise AlmaError(f"{what} must be a whole number of at least {least}, not {value!r}.")
+
+
+def require_options(owner: str, given: Iterable[str], function: Callable[..., object]) -> None:
+    """Refuse any option that is not a keyword-only parameter of `function`."""
+    parameters = inspect.signature(function).parameters.values()
+    accepted = [entry.name for entry in parameters if entry.kind is entry.KEYWORD_ONLY]
+    for name in given:
+        require_choice(f"option of {owner}", name, accepted)

@@ -4,26 +4,21 @@ from collections.abc import Mapping
 from typing import Any
 
 from alma_models import models
-from alma_models.data import Annotations
-from alma_models.data.consensus import answer_tables
+from alma_models.data import Data
 from alma_models.errors import AlmaError, UnreliableFitWarning, warn
 from alma_models.inference.devices import DeviceChoice
 from alma_models.inference.runner import infer
 from alma_models.inference.sampling import Request
 from alma_models.inference.task import Subject
+from alma_models.kinds import for_kind
 from alma_models.readers.reading import Source, as_annotations
-from alma_models.results.communities import community_tables
-from alma_models.results.difficulty import difficulty_table
-from alma_models.results.profiles import profile
 from alma_models.results.record import Fit
 from alma_models.results.summary import verdict
 from alma_models.results.warm_start import starting_concentrations
 
-TIE_MARGIN = 0.05  # wider than the Monte Carlo error of a fit that passes its checks
-
 
 def fit(
-    data: Annotations | Source,
+    data: Data | Source,
     model: models.ModelLike | None = None,
     *,
     method: str = "auto",
@@ -40,11 +35,12 @@ def fit(
 
     Parameters
     ----------
-    data : Annotations
+    data : annotations
         Or anything that `read` takes without options.
     model : str, Model or function, optional
         A name, a configured model from `alma_models.models`, or your own NumPyro function.
-        The default is `dawid_skene`, or `pooled` for vote counts.
+        The default is `dawid_skene`, `pooled` for vote counts, and for another kind of data its
+        usual model.
     method : {"auto", "nuts", "gibbs", "svi", "vb", "map"}
         `auto` samples exactly while that is affordable and approximates beyond.
     priors : mapping, optional
@@ -69,8 +65,9 @@ def fit(
     """
     if not isinstance(priors, Mapping | None):
         raise AlmaError("priors= takes a dict, such as {'accuracy': 0.8, 'strength': 10}.")
-    data = as_annotations(data)
-    chosen = models.resolve(models.default_for(data) if model is None else model)(**priors or {})
+    named = None if model is None else models.resolve(model)
+    data = as_annotations(data, named.kinds if named else ())
+    chosen = (named or models.default_for(data))(**priors or {})
     subject = Subject.of(chosen, data)
     if (start := options.get("start")) is not None:
         from alma_models.results.storage import open_fit
@@ -82,18 +79,9 @@ def fit(
     if run.problems:
         warn(verdict(run), UnreliableFitWarning)
     chosen = task.subject.model  # its quadrature may have been refined
-    labels, shares = answer_tables(data, probabilities, TIE_MARGIN)
-    profiles = profile(task, posterior, probabilities)
-    communities, membership = community_tables(task, posterior, profiles.prevalence)
-    if membership is not None:
-        profiles.coders.insert(1, "community", membership.idxmax(axis=1))
+    results = for_kind("results.kinds", data.kind)
     return Fit(
-        labels,
-        shares,
-        *profiles,
-        difficulty=difficulty_table(task, posterior, labels),
-        communities=communities,
-        membership=membership,
+        **results.tables(data, task, posterior, probabilities),
         data=data,
         model=chosen,
         model_name=chosen.name,

@@ -17,6 +17,7 @@ HOMES = {
     "large": "scale",
     "mace": "scale",
     "glad": "scale",
+    **{name: name for name in ("sequences", "mentions", "preferences", "suite", "reading")},
     "zoo": "zoo",
     "gpu": "gpu",
 }

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import alma_models as alma
-from alma_models.models import REGISTRY
+from alma_models.models import classes
 from benchmarks.measuring import Row, median_time, timed
 
 
@@ -12,7 +12,7 @@ def zoo() -> Iterator[Row]:
         data = alma.load(name)
         alma.fit(data, method="nuts")
         unit = median_time(lambda data=data: alma.fit(data, method="nuts"), 3)
-        for model in REGISTRY:
+        for model in classes.__all__:
             alma.fit(data, model, chains=1, draws=1)  # compiles the sampler
             seconds, fit = timed(alma.fit, data, model)
             checks = fit.run.checks

@@ -7,17 +7,19 @@ import pandas as pd
 import pytest
 
 import alma_models as alma
-from alma_models.models import REGISTRY
-from alma_models.rules import RULES
-from tests.helpers import RAGGED, draws, read, table
+from alma_models.rules import rules_for
+from tests.helpers import CLASS_MODELS, RAGGED, draws, read, table
 
+RULES = rules_for("classes")
 QUICK = ["pooled", "dawid_skene", "mace"]  # by Gibbs, which compiles soonest
 ALIKE = ["pooled", "item_difficulty"]
 LEARNT = ["hierarchical", "random_effects", "community", "nonparametric_community"]
 
 
 def models(but=()):
-    slow = [pytest.param(n, marks=pytest.mark.slow) for n in REGISTRY if n not in (*QUICK, *but)]
+    slow = [
+        pytest.param(n, marks=pytest.mark.slow) for n in CLASS_MODELS if n not in (*QUICK, *but)
+    ]
     return [*(name for name in QUICK if name not in but), *slow]
 
 
@@ -33,7 +35,7 @@ def fit(data, name, **options):
     ("name", "options"),
     [
         *((name, {"method": method}) for name in QUICK for method in ("gibbs", "vb")),
-        *(pytest.param(n, {}, marks=pytest.mark.slow) for n in REGISTRY if n not in QUICK),
+        *(pytest.param(n, {}, marks=pytest.mark.slow) for n in CLASS_MODELS if n not in QUICK),
     ],
     ids=str,
 )

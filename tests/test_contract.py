@@ -1,4 +1,4 @@
-"""Every registered model, through every method that it offers and all that follows a fit."""
+"""Every model of class labels, through every method that it offers and all that follows a fit."""
 
 import pickle
 
@@ -9,7 +9,7 @@ import pytest
 import alma_models as alma
 from alma_models.inference.methods import METHODS, offered
 from alma_models.inference.task import Subject
-from alma_models.models import REGISTRY
+from tests.helpers import CLASS_MODELS
 
 TABLES = ("labels", "probabilities", "coders", "confusion", "prevalence")
 OPTIONAL_TABLES = ("difficulty", "communities", "membership")
@@ -17,12 +17,12 @@ QUICKEST = dict.fromkeys(["carpenter", "glad", "ordinal"], "map") | {"mace": "vb
 # Left to `make reproduce`; test_zoo.py and test_own_models.py cover their machinery.
 SLOWEST = ["community", "nonparametric_community", "item_difficulty", "random_effects"]
 RUNS = [
-    *((name, QUICKEST.get(name, "auto")) for name in REGISTRY if name not in SLOWEST),
+    *((name, QUICKEST.get(name, "auto")) for name in CLASS_MODELS if name not in SLOWEST),
     *(("dawid_skene", method) for method in ("nuts", "svi", "vb", "map")),
 ]
 RUNS += [
     pytest.param(name, method, marks=pytest.mark.slow)
-    for name in REGISTRY
+    for name in CLASS_MODELS
     for method in METHODS
     if (name, method) not in RUNS
 ]
@@ -34,7 +34,7 @@ def test_contract(crowd, tmp_path, name, method):
         given = {"prevalence": [1 / 3] * 3, "noise": 0.25, "shift": 0, "gaps": 1}
         sizes = {"items": 120, "coders": 6, "labels_per_item": 3, "classes": 3}
         crowd = alma.simulate(name, **sizes, parameters=given)
-    subject = Subject.of(REGISTRY[name], crowd)
+    subject = Subject.of(CLASS_MODELS[name], crowd)
     if method not in ("auto", *offered(subject)):
         with pytest.raises(alma.AlmaError, match="It can use: nuts"):
             alma.fit(crowd, name, method=method)
@@ -70,9 +70,9 @@ def test_contract(crowd, tmp_path, name, method):
     assert np.abs(predicted.probabilities - fit.probabilities).to_numpy().mean() < 0.02
 
 
-@pytest.mark.parametrize("name", REGISTRY)
+@pytest.mark.parametrize("name", CLASS_MODELS)
 def test_what_a_model_declares_is_what_trial_finds(crowd, name):
-    model = REGISTRY[name]
+    model = CLASS_MODELS[name]
     undeclared = alma.models.model(priors=model.make_priors)(model.function)
     found, declared = (Subject.of(each, crowd) for each in (undeclared, model))
     assert offered(found) == offered(declared)

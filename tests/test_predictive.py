@@ -12,7 +12,8 @@ import pytest
 from scipy.stats import binom
 
 import alma_models as alma
-from alma_models.criticism import misfit, statistics
+from alma_models.criticism import class_statistics as statistics
+from alma_models.criticism import misfit
 from alma_models.criticism.predictive import overall_p_value
 from tests.helpers import draws, read
 

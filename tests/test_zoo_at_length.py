@@ -6,8 +6,7 @@ import pytest
 from scipy.stats import spearmanr
 
 import alma_models as alma
-from alma_models.models import REGISTRY
-from tests.helpers import draws
+from tests.helpers import CLASS_MODELS, draws
 
 pytestmark = pytest.mark.slow
 
@@ -28,7 +27,7 @@ def without_order(name, sites):
     return sites
 
 
-@pytest.mark.parametrize("name", REGISTRY)
+@pytest.mark.parametrize("name", CLASS_MODELS)
 def test_intervals_cover_simulated_parameters(name):
     covered, moved, simulations = {}, [], 100
     for seed in range(simulations):

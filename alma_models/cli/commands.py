@@ -6,39 +6,17 @@ import threading
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+import pandas as pd
 from typer import Argument, Option
 
 import alma_models as alma
 from alma_models.cli import options, output
+from alma_models.cli.app import app
 from alma_models.cli.options import reads_files
-from alma_models.data import Annotations
+from alma_models.data import Annotations, Data
 from alma_models.errors import AlmaError, require_choice
 from alma_models.files import replacing, write_csv
 from alma_models.text import table_text
-
-app = typer.Typer(
-    help="Bayesian models of annotation: what is true, how sure it is, and whom to trust.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-
-
-def _version(asked: bool) -> None:
-    if asked:
-        print(alma.__version__)
-        raise typer.Exit
-
-
-@app.callback()
-def _common(
-    version: Annotated[
-        bool, Option("--version", callback=_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    pass
 
 
 @app.command()
@@ -83,27 +61,6 @@ def fit(
         print(
             "Add --out DIR to keep the labels, the coders' profiles and the fit.", file=sys.stderr
         )
-
-
-@app.command()
-@reads_files
-def aggregate(
-    data: Annotations,
-    rule: Annotated[
-        str | None,
-        Option(metavar="NAME", help="majority, bias_difference, bias_ratio or greedy_consensus."),
-    ] = None,
-    tolerance: Annotated[
-        int | None, Option(metavar="N", help="Disagreements that greedy_consensus forgives (15).")
-    ] = None,
-    out: options.Out = None,
-    seed: options.Seed = 0,
-) -> None:
-    """Give each item its best label, by a model or by a rule."""
-    output.require_writable(out)
-    settings = {} if tolerance is None else {"tolerance": tolerance}
-    settings |= {} if rule else {"seed": seed}
-    output.deliver(alma.aggregate(data, rule, **settings), data, out)
 
 
 @app.command()
@@ -171,7 +128,9 @@ def simulate(
     items: Annotated[int, Option(metavar="N")] = 500,
     coders: Annotated[int, Option(metavar="N")] = 20,
     labels_per_item: Annotated[int | None, Option(metavar="N", help="By default 5.")] = None,
-    classes: Annotated[str, Option(metavar="N|A,B,...", help="How many, or their names.")] = "2",
+    classes: Annotated[
+        str | None, Option(metavar="N|A,B,...", help="How many (2), or their names.")
+    ] = None,
     priors: options.Priors = None,
     seed: options.Seed = 0,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write the CSV here.")] = None,
@@ -182,11 +141,11 @@ def simulate(
         items=items,
         coders=coders,
         labels_per_item=labels_per_item,
-        classes=int(classes) if classes.isdecimal() else options.comma_list(classes),
+        classes=classes and (int(classes) if classes.isdecimal() else options.comma_list(classes)),
         priors=options.parse_priors(priors),
         seed=seed,
     )
-    table = data.to_frame().set_index("item").assign(source="simulated")
+    table = _long_table(data).assign(source="simulated")
     if out is None:
         output.print_csv(table)
     else:
@@ -225,6 +184,11 @@ def datasets(
     require_choice("data set", name, list(catalogue.index))
     print("\n".join(f"{key}: {value}" for key, value in catalogue.loc[name].items()))
     if out is not None:
-        table = alma.load(name).to_frame().set_index("item")
+        table = _long_table(alma.load(name))
         with replacing(out) as path:
             write_csv(table, path)
+
+
+def _long_table(data: Data) -> pd.DataFrame:
+    table = data.to_frame()
+    return table.set_index(table.columns[0])

@@ -2,19 +2,23 @@
 
 import atexit
 import gc
+import importlib
 import os
+import pkgutil
 import re
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from alma_models.cli.commands import app
+from alma_models.cli import commands
+from alma_models.cli.app import app
 from alma_models.errors import AlmaError, AlmaWarning, UnreliableFitWarning
 from alma_models.text import printable
 
 _KEYWORD = re.compile(
-    r"\b(item|coder|label|gold|known|group|count|classes|missing|repeats|format|method|device|start)"
+    r"\b(item|coder|label|gold|known|group|count|classes|missing|repeats|format|method|device|start"
+    r"|kind|features|first|second|best|worst|shown|sequence|position|token|scheme|unit)"
     r"=(?:'(\w+)')?"
 )
 
@@ -22,6 +26,7 @@ _KEYWORD = re.compile(
 def main(arguments: Sequence[str] | None = None) -> None:
     """The `alma` command."""
     atexit.register(gc.freeze)  # or Python spends a tenth of a short run collecting JAX's objects
+    _find_commands()
     with warnings.catch_warnings():
         warnings.simplefilter("always", AlmaWarning)
         warnings.showwarning = _show
@@ -32,6 +37,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
             sys.exit(2)
         except BrokenPipeError:  # the reader, such as `head`, has had enough
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _find_commands() -> None:
+    """Each module beside this one adds its own."""
+    for module in pkgutil.iter_modules([os.path.dirname(commands.__file__)]):
+        if not module.name.startswith("_"):
+            importlib.import_module(f"{__package__}.{module.name}")
 
 
 def _show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:

@@ -11,6 +11,8 @@ from typer import Argument, Option
 
 import alma_models as alma
 from alma_models.errors import AlmaError
+from alma_models.readers.reading import implied_kind
+from alma_models.rules import kinds_of_rule
 
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write the results into this folder.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
@@ -45,9 +47,13 @@ def _read(
     missing: Annotated[
         list[str] | None, Option(metavar="TEXT", help="A value that means no label.")
     ] = None,
-    repeats: Annotated[str, Option(metavar="HOW", help="keep, first, last or distinct.")] = "keep",
+    repeats: Annotated[
+        str | None, Option(metavar="HOW", help="keep, first, last or distinct.")
+    ] = None,
     format: Annotated[str | None, Option(metavar="NAME", help="long, patterns or votes.")] = None,
-) -> "alma.Annotations":
+    kind: Annotated[str | None, Option(metavar="NAME", help="By default, the model's.")] = None,
+    features: Annotated[Path | None, Option(metavar="FILE", help="A row for each item.")] = None,
+) -> Any:
     return alma.read(
         files,
         item=item or None,
@@ -58,9 +64,11 @@ def _read(
         group=group,
         count=count,
         classes=None if classes is None else comma_list(classes),
-        missing=missing or (),
+        missing=missing or None,
         repeats=repeats,
         format=format,
+        kind=kind,
+        features=features,
     )
 
 
@@ -70,6 +78,7 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_data(**arguments: Any) -> None:
+        arguments["kind"] = arguments["kind"] or _implied_kind(arguments)
         data = _read(**{name: arguments.pop(name) for name in reading})
         command(data=data, **arguments)
 
@@ -78,6 +87,17 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     with_data.__signature__ = inspect.Signature(merged)  # type: ignore[attr-defined]
     with_data.__annotations__ = {parameter.name: parameter.annotation for parameter in merged}
     return with_data
+
+
+def _implied_kind(arguments: dict[str, Any]) -> str | None:
+    """The kind of data that the command's model, rule or saved fit takes."""
+    if model := arguments.get("model"):
+        return implied_kind(
+            alma.models.resolve(model if isinstance(model, str) else model[0]).kinds
+        )
+    if saved := arguments.get("saved"):
+        return alma.open_fit(saved).data.kind
+    return implied_kind(kinds_of_rule(arguments.get("rule") or ""))
 
 
 def comma_list(text: str) -> list[str]:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from alma_models.data import Annotations, Consensus
+from alma_models.data import Consensus, Data
+from alma_models.data.consensus import tables_in
 from alma_models.errors import AlmaError, warn
 from alma_models.files import csv_text, replacing, write_csv
 from alma_models.scoring import score
@@ -18,8 +19,6 @@ from alma_models.text import printable
 
 if TYPE_CHECKING:
     from alma_models.results.record import Fit
-
-_OPTIONAL = ("prevalence_by_group", "difficulty", "communities", "membership")
 
 Writers = Mapping[str, Callable[[Path], None]]
 
@@ -35,11 +34,8 @@ def require_writable(folder: Path | None) -> None:
 
 def tables_of(result: "Consensus | Fit") -> dict[str, Callable[[Path], None]]:
     """The writers of the three tables that every result has, and of any that its model adds."""
-    names = ("labels", "probabilities", "coders", *_OPTIONAL)
-    tables = {name: getattr(result, name, None) for name in names}
-    return {
-        f"{k}.csv": partial(write_csv, table) for k, table in tables.items() if table is not None
-    }
+    tables = {k: t for k, t in tables_in(result).items() if k not in ("confusion", "prevalence")}
+    return {f"{name}.csv": partial(write_csv, table) for name, table in tables.items()}
 
 
 def write_all(folder: Path, writers: Writers) -> None:
@@ -55,7 +51,7 @@ def print_csv(table: pd.DataFrame) -> None:
     print("\n".join(map(printable, lines) if sys.stdout.isatty() else lines))
 
 
-def score_line(result: "Consensus | Fit", data: Annotations) -> str:
+def score_line(result: "Consensus | Fit", data: Data) -> str:
     """The score against gold, or nothing if there is none."""
     try:
         return f"{score(result, data)}\n" if len(data.gold) else ""
@@ -64,7 +60,7 @@ def score_line(result: "Consensus | Fit", data: Annotations) -> str:
         return ""
 
 
-def deliver(result: Consensus, data: Annotations, folder: Path | None) -> None:
+def deliver(result: Consensus, data: Data, folder: Path | None) -> None:
     """The labels as CSV on stdout, or a summary there and the tables in a folder."""
     if folder is None:
         print_csv(result.labels)

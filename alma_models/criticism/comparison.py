@@ -106,3 +106,10 @@ def _require_comparable(fits: Mapping[Any, Fit]) -> None:
                 f"({reference.data}; {fit.data}), so their scores cannot be compared. "
                 "Fit every model to the same data."
             )
+    scores = {name: fit._subject().structure.scores for name, fit in fits.items()}
+    for name, scored in scores.items():
+        if scored != scores[first]:
+            raise AlmaError(
+                f"{first!r} scores {scores[first]}, and {name!r} scores {scored}, so they cannot "
+                "be compared. Compare models of the same observations."
+            )

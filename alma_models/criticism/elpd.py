@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from alma_models.data import NO_ANSWER, Annotations
 from alma_models.errors import UnreliableFitWarning, warn
 from alma_models.text import counted
 
@@ -42,16 +41,6 @@ class Elpd:
         observations = counted(int(self.pointwise["count"].sum()), self.unit)
         figures = f"elpd {self.elpd:.1f}, se {self.se:.1f}, p {self.p:.1f}"
         return "\n".join([f"{self.criterion} over {observations}: {figures}", *self.problems])
-
-
-def observations(data: Annotations, unit: str) -> pd.Series:
-    """How many observations each item, or each label, stands for. A bare item is none."""
-    codes = data.codes
-    if unit == "item":
-        seen = (data.labels_per_item() > 0) | (codes.known != NO_ANSWER)
-        return pd.Series(codes.counts * seen, data.items, name="count")
-    keys = data.items[codes.item].to_frame(index=False).assign(coder=data.coders[codes.coder])
-    return pd.Series(codes.counts[codes.item], pd.MultiIndex.from_frame(keys), name="count")
 
 
 def sum_and_error(values: np.ndarray, count: np.ndarray) -> tuple[float, float]:

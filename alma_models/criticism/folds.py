@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from alma_models.batches import run_all
-from alma_models.criticism.elpd import Elpd, log_mean_exp, observations, summed
-from alma_models.data import Annotations
+from alma_models.criticism.elpd import Elpd, log_mean_exp, summed
+from alma_models.data import Annotations, Data
 from alma_models.data.expansion import expanded, rows_of
-from alma_models.errors import AlmaError, require_choice, require_whole
+from alma_models.errors import AlmaError, require_whole
 from alma_models.inference.layout import Kept
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.runner import infer
 from alma_models.inference.sampling import Request
 from alma_models.inference.task import Subject
 from alma_models.models import Model
-from alma_models.results.pointwise import UNITS, pointwise
+from alma_models.results.pointwise import pointwise
 from alma_models.results.record import Fit, require_fit
 
 FOLDS = 10
@@ -46,10 +46,11 @@ def kfold(
         Where the refits run; see `fit_many`.
     """
     require_fit(fit, "kfold")
-    require_choice("unit", unit, UNITS)
+    fit.data.require_unit(unit)
     # The copies of a pattern can part ways as items, but its labels exist only once.
-    data = fit.data if unit == "item" else expanded(fit.data)
-    subject, count = fit._subject(data), observations(data, unit)
+    data = fit.data
+    data = expanded(data) if unit == "label" and isinstance(data, Annotations) else data
+    subject, count = fit._subject(data), data.modelled.observations(unit)
     copies = count.to_numpy()
     folds = min(FOLDS, max(int(copies.sum()), 2)) if folds is None else folds
     require_whole("folds", folds, 2)
@@ -75,7 +76,7 @@ def kfold(
     p = (_predictive(subject, fit._posterior, unit, None) - elpd) * (copies > 0)
     columns = {"elpd": elpd, "p": p}
     if data is not fit.data:  # back to a row for each of the patterns' labels
-        count, codes = observations(fit.data, unit), fit.data.codes
+        count, codes = fit.data.observations(unit), fit.data.codes
         source = rows_of(
             np.repeat(range(len(codes.counts)), codes.counts), fit.data.labels_per_item()
         )
@@ -85,7 +86,7 @@ def kfold(
 
 def _score_fold(
     model: Model,
-    data: Annotations,
+    data: Data,
     method: str,
     settings: dict[str, Any],
     device: str,

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import log_softmax, logsumexp
 
-from alma_models.criticism.elpd import Elpd, log_mean_exp, observations, summed
+from alma_models.criticism.elpd import Elpd, log_mean_exp, summed
 from alma_models.criticism.folds import kfold
-from alma_models.errors import AlmaError, require_choice, warn
-from alma_models.results.pointwise import UNITS, pointwise
+from alma_models.errors import AlmaError, warn
+from alma_models.results.pointwise import pointwise
 from alma_models.results.record import Fit, require_fit
 from alma_models.text import counted
 
@@ -31,7 +31,7 @@ def loo(fit: Fit, unit: str = "item") -> Elpd:
     if instead := _instead(fit, unit, "loo"):
         return instead
     columns = _by_observation(fit, unit, _psis)
-    count = observations(fit.data, unit)
+    count = fit.data.modelled.observations(unit)
     limit = min(1 - 1 / np.log10(np.prod(fit._posterior.shape)), 0.7)
     problems = _inherited(fit)
     if high := int(count[columns["pareto_k"] > limit].sum()):
@@ -47,7 +47,7 @@ def waic(fit: Fit, unit: str = "item") -> Elpd:
     if instead := _instead(fit, unit, "waic"):
         return instead
     columns = _by_observation(fit, unit, _waic)
-    count = observations(fit.data, unit)
+    count = fit.data.modelled.observations(unit)
     problems = _inherited(fit)
     if high := int(count[columns["p"] > MOST_VARIANCE].sum()):
         problems.append(
@@ -64,7 +64,7 @@ def why_kfold(fit: Fit) -> str | None:
 
 def _instead(fit: Fit, unit: str, criterion: str) -> Elpd | None:
     require_fit(fit, criterion)
-    require_choice("unit", unit, UNITS)
+    fit.data.require_unit(unit)
     if fit.run.gives == "point":
         raise AlmaError(
             f"{criterion} needs draws, and {fit.method} gives none. Use kfold, or sample."

@@ -1,16 +1,13 @@
 """Putting failed predictive checks into words, with the models that would answer them."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
-import pandas as pd
-
 from alma_models import models
-from alma_models.criticism.predictive import PredictiveCheck, most_surprising, run_checks
+from alma_models.criticism.predictive import PredictiveCheck, checks_of, most_surprising, run_checks
+from alma_models.criticism.statistics import Advice
 from alma_models.errors import AlmaError
 from alma_models.inference.task import Subject
 from alma_models.results.record import Fit
-from alma_models.text import listed
 
 ALARM = 0.025  # the data also shaped the posterior, so a true model falls below this far less often
 
@@ -24,70 +21,13 @@ class Findings(NamedTuple):
     remarks: tuple[str, ...]
 
 
-class Advice(NamedTuple):
-    """What a statistic is called, how to word its worst row, and what could explain it."""
-
-    title: str
-    example: Callable[[pd.Series], str]
-    remedy: str
-    models: tuple[str, ...]
-    otherwise: tuple[str, ...] = ()  # for data that none of those accepts
-
-
-def _votes(row: pd.Series) -> str:
-    kind = "are unanimous" if row.name == "100%" else f"have a majority of {row.name}"
-    return f"{row['observed']:.1%} of the items {kind}"
-
-
-def _pairs(row: pd.Series) -> str:
-    one, other = (listed([coder]) for coder in row.name)
-    return f"{one} and {other} agree {row['observed']:.1%} of the time"
-
-
-def _labels(row: pd.Series) -> str:
-    coder, label = (listed([name]) for name in row.name)
-    return f"{coder} says {label} {row['observed']:.1%} of the time"
-
-
-# In the order in which to put things right, since each misfit can bring on those after it.
-ADVICE = {
-    "labels": Advice(
-        "label frequencies per coder",
-        _labels,
-        "Coders have leanings that the model misses",
-        ("dawid_skene", "hierarchical"),
-    ),
-    "votes": Advice(
-        "votes per item",
-        _votes,
-        "Items may differ in difficulty in a way that the model misses",
-        ("carpenter", "glad", "random_effects"),
-        ("item_difficulty",),
-    ),
-    "pairs": Advice(
-        "agreement per pair of coders",
-        _pairs,
-        "Some coders may err together",
-        ("subtypes",),
-    ),
-}
-# Difficulty spreads the votes both ways. If they are off in one direction only, the likelier cause
-# is coders with so few labels that their accuracy stays near the prior's.
-_SHIFTED_VOTES = ADVICE["votes"]._replace(
-    remedy="The overall agreement is off, so the prior on accuracy may be wrong, or else items "
-    "differ in difficulty",
-    models=("hierarchical", *ADVICE["votes"].models),
-)
-_ONE_SIDED = 0.95
-
-
 def examine(fit: Fit, seed: int) -> Findings:
     """Run every check that applies, and say what came of them."""
     try:
-        subject = fit._subject()
+        subject, known = fit._subject(), checks_of(fit.data).ADVICE
     except AlmaError as error:
         return Findings({}, {}, (), (f"The predictive checks were skipped. {error}",))
-    checks, skipped = run_checks(subject, fit._posterior, ADVICE, seed)
+    checks, skipped = run_checks(subject, fit._posterior, known, seed)
     failed = {name: check for name, check in checks.items() if check.p_value < ALARM}
     advice = {name: _advice(check, fit) for name, check in failed.items()}
     misfit = {name: _in_words(check, advice[name]) for name, check in failed.items()}
@@ -95,10 +35,10 @@ def examine(fit: Fit, seed: int) -> Findings:
     remarks = []
     if misfit and fit.run.problems:
         remarks.append("The failed run may itself be the cause, so put that right first.")
-    if passed := [ADVICE[name].title for name in checks if name not in failed]:
+    if passed := [known[name].title for name in checks if name not in failed]:
         remarks.append(f"No misfit was found in {_either(passed)}.")
     for reason in dict.fromkeys(skipped.values()):
-        titles = [ADVICE[name].title for name, why in skipped.items() if why == reason]
+        titles = [known[name].title for name, why in skipped.items() if why == reason]
         remarks.append(f"There is no check of {_either(titles)}, since {reason}.")
     remarks += dict.fromkeys(note for check in checks.values() for note in check.notes)
     try_next = tuple(dict.fromkeys(name for entry in advice.values() for name in entry.models))
@@ -106,10 +46,8 @@ def examine(fit: Fit, seed: int) -> Findings:
 
 
 def _advice(check: PredictiveCheck, fit: Fit) -> Advice:
-    advice = ADVICE[check.statistic]
-    if check.statistic == "votes":
-        gap = (check.table["observed"] - check.table["replicated"]).cumsum()
-        advice = _SHIFTED_VOTES if abs(gap.sum()) > _ONE_SIDED * gap.abs().sum() else advice
+    advice = checks_of(fit.data).ADVICE[check.statistic]
+    advice = (advice.instead and advice.instead(check.table)) or advice
     first, second = (
         tuple(name for name in names if _worth_trying(name, fit))
         for names in (advice.models, advice.otherwise)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,12 @@ from scipy.stats import rankdata
 
 from alma_models import models
 from alma_models.criticism.replication import choose_part, replicate
-from alma_models.criticism.statistics import STATISTICS, Inapplicable, Statistic
-from alma_models.data import Annotations
+from alma_models.criticism.statistics import Inapplicable, Statistic
+from alma_models.data import Data
 from alma_models.errors import AlmaError, require_choice, require_whole
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.task import Subject
+from alma_models.kinds import for_kind
 from alma_models.results.record import Fit
 from alma_models.scoring.coefficients import QUANTILES
 from alma_models.text import printable, table_text
@@ -33,7 +35,9 @@ class PredictiveCheck:
         `high` ends of the replicates' central 90%, and the two-sided tail probability `p_value`.
     p_value : float
         How often a replicate strays as far as the data do, over all the rows or in its worst one.
-    statistic : {"votes", "pairs", "labels"}
+    statistic : str
+    title : str
+        The statistic in words.
     prior : bool
         Whether the replicates come from the prior.
     model_name : str
@@ -45,6 +49,7 @@ class PredictiveCheck:
     table: pd.DataFrame
     p_value: float
     statistic: str
+    title: str
     prior: bool
     model_name: str
     replicates: int
@@ -64,8 +69,8 @@ class PredictiveCheck:
 
 
 def predictive_check(
-    source: Fit | Annotations,
-    statistic: str = "votes",
+    source: Fit | Data,
+    statistic: str | None = None,
     *,
     prior: bool = False,
     model: models.ModelLike | None = None,
@@ -77,11 +82,12 @@ def predictive_check(
 
     Parameters
     ----------
-    source : Fit or Annotations
+    source : Fit or annotations
         Given data, the check is of the prior, and nothing is fitted.
-    statistic : {"votes", "pairs", "labels"}
-        How unanimous the items are; how often each pair of coders agrees; or how often each coder
-        gives each label.
+    statistic : str, optional
+        For class labels: "votes" (the default), how unanimous the items are; "pairs", how often
+        each pair of coders agrees; or "labels", how often each coder gives each label. Other kinds
+        of data have their own.
     prior : bool
         For a fit, whether to draw the parameters from its prior in place of its posterior.
     model : str, Model or function, optional
@@ -91,11 +97,10 @@ def predictive_check(
         Use at most this many items, chosen at random. By default, as many as take a few seconds.
     seed : int
     """
-    require_choice("statistic", statistic, STATISTICS)
     require_whole("replicates", replicates, 20)
     require_whole("items", 1 if items is None else items, 1)
     require_whole("seed", seed, 0)
-    if isinstance(source, Annotations):
+    if isinstance(source, Data):
         chosen = models.resolve(models.default_for(source) if model is None else model)
         subject, posterior = Subject.of(chosen, source), None
     elif not isinstance(source, Fit):
@@ -106,12 +111,20 @@ def predictive_check(
         raise AlmaError("A fit has its own model. To check another's prior, pass fit.data.")
     else:
         subject, posterior = source._subject(), None if prior else source._posterior
+    offered = checks_of(subject.data).STATISTICS
+    statistic = next(iter(offered)) if statistic is None else statistic
+    require_choice("statistic", statistic, offered)
     checks, skipped = run_checks(subject, posterior, [statistic], seed, replicates, items)
     if skipped:
         raise AlmaError(
             f"Cannot check {statistic}: {skipped[statistic]}. Choose another statistic."
         )
     return checks[statistic]
+
+
+def checks_of(data: Data) -> Any:
+    """The module with the statistics of these data, and the advice on each."""
+    return for_kind("criticism.kinds", data.kind, "A predictive check")
 
 
 def run_checks(
@@ -125,24 +138,26 @@ def run_checks(
     """The checks, all on the same replicates, and the reason for each that does not apply."""
     rng = np.random.default_rng(seed)
     part = choose_part(subject, items, rng)
-    used, total = len(part.items), subject.data.codes.counts.sum()
+    used, total = part.size, part.out_of
     notes = (f"Checked on {used:,} of the {total:,} items, at random.",) if used < total else ()
     statistics, skipped = {}, {}
     for name in names:
         try:
-            statistics[name] = STATISTICS[name](part.data)
+            statistics[name] = checks_of(subject.data).STATISTICS[name](part.data)
         except Inapplicable as reason:
             sampled = used < total and not subject.data.anonymous
             skipped[name] = f"{reason} (in a sample of {used:,} items)" if sampled else str(reason)
 
-    counts = {name: [found.counts_of(part.data.codes.label)] for name, found in statistics.items()}
+    observed = part.data.arrays()["label"]
+    counts = {name: [found.counts_of(observed)] for name, found in statistics.items()}
     for labels in replicate(subject, posterior, part, replicates, rng) if statistics else ():
         for name, found in statistics.items():
             counts[name].append(found.counts_of(labels))
     checks = {}
     for name, found in statistics.items():
         stacked = np.array(counts.pop(name), float)
-        about = name, posterior is None, subject.model.name, replicates, notes + found.notes
+        title = checks_of(subject.data).ADVICE[name].title
+        about = name, title, posterior is None, subject.model.name, replicates, notes + found.notes
         checks[name] = PredictiveCheck(_table(found, stacked), overall_p_value(stacked), *about)
     return checks, skipped
 

@@ -1,11 +1,9 @@
 """The same coders labelling the same items again, as a model says they would."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
 
@@ -13,6 +11,7 @@ from alma_models.data import Annotations, Codes
 from alma_models.data.expansion import rows_of
 from alma_models.inference.compiling import compiled
 from alma_models.inference.devices import find_devices, place
+from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.problem import LABEL, Program, Values
 from alma_models.inference.task import Subject
@@ -23,15 +22,19 @@ BUDGET = 250_000  # random numbers for one replicate; 400 such replicates take a
 
 class Part(NamedTuple):
     """The items to replicate, one for each copy of a counted pattern, and where their items and
-    labels are in the whole."""
+    labels are in the whole. Without those positions, it is the whole."""
 
-    data: Annotations
-    items: np.ndarray
-    labels: np.ndarray
+    data: Any
+    size: int
+    out_of: int
+    items: np.ndarray | None = None
+    labels: np.ndarray | None = None
 
 
 def choose_part(subject: Subject, most: int | None, rng: np.random.Generator) -> Part:
     """All the items, or `most` of them at random: by default, as many as are quick."""
+    if not subject.structure.independent_items:
+        return Part(subject.data, len(subject.data.items), len(subject.data.items))
     data, codes = subject.data, subject.data.codes
     total, sizes = int(codes.counts.sum()), data.labels_per_item()
     cost = len(data.classes) * (len(data) / total + subject.structure.states)
@@ -42,7 +45,9 @@ def choose_part(subject: Subject, most: int | None, rng: np.random.Generator) ->
     item = np.repeat(np.arange(len(items), dtype=np.int32), sizes[items])
     chosen = Codes(item, codes.coder[labels], codes.label[labels], *(a[items] for a in codes[3:]))
     chosen = chosen._replace(counts=np.ones(len(items), np.int64))
-    return Part(replace(data, items=data.items[items], codes=chosen), items, labels)
+    names = {"coders": data.coders, "classes": data.classes, "groups": data.groups}
+    part = Annotations(items=data.items[items], codes=chosen, anonymous=data.anonymous, **names)
+    return Part(part, len(items), total, items, labels)
 
 
 def replicate(
@@ -54,9 +59,9 @@ def replicate(
     would only echo its votes, and hide a wrong distribution of difficulties.
     """
     structure = subject.structure
-    shared = {site.name for site in structure.latent} - set(structure.within("item"))
+    shared = {site.name for site in structure.latent} - set(subject.local)
     draws = {} if posterior is None else posterior.flat(times)
-    designs = Design.of(subject.data), Design.of(part.data)
+    designs = subject.whole, None if part.items is None else Design.of(part.data)
     fixed = place((*designs, part.items, part.labels, subject.priors), find_devices("cpu"))
     for turn, seed in enumerate(rng.integers(2**32, size=times, dtype=np.uint32)):
         given = {name: v[turn % len(v)] for name, v in draws.items() if name in shared}
@@ -66,8 +71,8 @@ def replicate(
 @compiled("program")
 def _labels(
     program: Program,
-    whole: Design,
-    part: Design,
+    whole: Block,
+    part: Design | None,
     items: jax.Array,
     labels: jax.Array,
     priors: Any,
@@ -77,8 +82,9 @@ def _labels(
     # The model runs on the design that it was given, in case it knows its items by position.
     parameters_key, labels_key = jax.random.split(jax.random.key(seed))
     seeded = handlers.seed(handlers.substitute(program, dict(given)), parameters_key)
-    unused = jnp.zeros(whole.labels, int)  # observed, so that the whole is not sampled
-    likelihood = handlers.trace(seeded).get_trace(whole, unused, priors)[LABEL]["fn"]
+    likelihood = handlers.trace(seeded).get_trace(*whole, priors)[LABEL]["fn"]
+    if part is None:
+        return likelihood.sample(labels_key)
     weights, context = likelihood.log_weights, likelihood.context
     if weights.ndim == 3 and len(weights) > 1:
         weights = weights[items]

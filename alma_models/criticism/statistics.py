@@ -6,15 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Annotations
-from alma_models.data.annotations import tally
-from alma_models.scoring.pairs import MIN_SHARED, label_pairs, pair_index
-from alma_models.text import counted
-
-LEAST_LABELS = 10
-_MOST_COMPARISONS = 500_000
-_UNNAMED = "vote counts do not say who voted"
-
 
 class Statistic(NamedTuple):
     """A statistic made ready for one design. `counts_of` takes labels, observed or replicated."""
@@ -29,76 +20,12 @@ class Inapplicable(Exception):
     """The design leaves a statistic nothing to count. The message says why."""
 
 
-def votes(data: Annotations) -> Statistic:
-    """Items by the share of their labels that the leading class has, in steps of a tenth."""
-    sizes, item = data.labels_per_item(), data.codes.item
-    several = np.flatnonzero(sizes > 1)
-    if not len(several):
-        raise Inapplicable("no item has two labels")
-    steps = [*(f"{10 * tenth}-{10 * tenth + 9}%" for tenth in range(10)), "100%"]
+class Advice(NamedTuple):
+    """What a statistic is called, how to word its worst row, and what could explain it."""
 
-    def count(label: np.ndarray) -> np.ndarray:
-        leading = tally(label, item, len(data.classes), len(sizes)).max(axis=0)
-        return np.bincount(10 * leading[several] // sizes[several], minlength=len(steps))
-
-    return Statistic(pd.Index(steps, name="majority"), np.full(len(steps), len(several)), count)
-
-
-def pairs(data: Annotations) -> Statistic:
-    """How often two coders give an item the same label, for those who share enough items."""
-    if data.anonymous:
-        raise Inapplicable(_UNNAMED)
-    rows, notes = _affordable_labels(data)
-    coder = data.codes.coder
-    batches = [rows[np.stack(batch)] for batch in label_pairs(data.codes.item[rows])]
-    compared = np.concatenate([np.empty((2, 0), int), *batches], axis=1)
-    first, second = compared[:, coder[compared[0]] != coder[compared[1]]]
-    pair, keys = pd.factorize(
-        coder[first].astype(np.int64) * len(data.coders) + coder[second], True
-    )
-    # Repeats add comparisons, but no items.
-    meetings = np.unique(pair * len(data.items) + data.codes.item[first])
-    enough = np.bincount(meetings // len(data.items), minlength=len(keys)) >= MIN_SHARED
-    if not enough.any():
-        raise Inapplicable(f"no two coders share {MIN_SHARED} items")
-    first, second, pair = (array[enough[pair]] for array in (first, second, pair))
-    pair = (enough.cumsum() - 1)[pair]
-
-    def count(label: np.ndarray) -> np.ndarray:
-        return np.bincount(pair, label[first] == label[second])
-
-    return Statistic(pair_index(data.coders, keys[enough]), np.bincount(pair), count, notes)
-
-
-def labels(data: Annotations) -> Statistic:
-    """How often a coder gives each label, for those who gave enough."""
-    if data.anonymous:
-        raise Inapplicable(_UNNAMED)
-    given, classes = data.usage().sum(axis=1), len(data.classes)
-    enough = given >= LEAST_LABELS
-    if not enough.any():
-        raise Inapplicable(f"no coder gave {LEAST_LABELS} labels")
-
-    def count(label: np.ndarray) -> np.ndarray:
-        return tally(data.codes.coder, label, len(given), classes)[enough].ravel()
-
-    places = np.indices((enough.sum(), classes)).reshape(2, -1)
-    rows = pd.MultiIndex([data.coders[enough], data.classes], places, names=["coder", "label"])
-    return Statistic(rows, given[enough].repeat(classes), count)
-
-
-STATISTICS = {"votes": votes, "pairs": pairs, "labels": labels}
-
-
-def _affordable_labels(data: Annotations) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Those of the busiest coders. The comparisons grow as the square of an item's labels."""
-    item, coder = data.codes.item, data.codes.coder
-    rank = np.argsort(np.argsort(-np.bincount(coder), kind="stable"))[coder]
-    kept = len(data.coders)
-    while kept > 2:
-        sizes = np.bincount(item[rank < kept])
-        if sizes @ (sizes - 1) // 2 <= _MOST_COMPARISONS:
-            break
-        kept = kept * 4 // 5
-    note = f"Pairs were formed among the busiest {counted(kept, 'coder')}."
-    return np.flatnonzero(rank < kept), (note,) if kept < len(data.coders) else ()
+    title: str
+    example: Callable[[pd.Series], str]
+    remedy: str
+    models: tuple[str, ...]
+    otherwise: tuple[str, ...] = ()  # for data that none of those accepts
+    instead: Callable[[pd.DataFrame], "Advice | None"] | None = None  # for some patterns of misfit

@@ -1,7 +1,5 @@
 """The record of who gave which item which label."""
 
-import hashlib
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -9,8 +7,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
+from alma_models.data.base import Data, digest
 from alma_models.data.names import id_text
-from alma_models.text import counted, listed, printable
+from alma_models.text import counted, listed
 
 NO_ANSWER = -1
 
@@ -32,40 +31,22 @@ class Codes(NamedTuple):
     group: np.ndarray
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Annotations:
-    """Class labels given by coders to items. Made by `read`, `load` and `simulate`.
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Annotations(Data):
+    """Class labels given by coders to items. It has the attributes of `Data`, and these.
 
     Attributes
     ----------
-    items, coders, classes : pandas.Index
-        The names, as they were given.
+    classes : pandas.Index
     groups : pandas.Index
         The names of the items' groups, if they have any.
-    source : str
-        Where the data came from.
-    notices : tuple of str
-        What was dropped, merged or repeated.
-    dropped : mapping
-        The number of rows left out, by reason.
-    anonymous : bool
-        Whether the data are vote counts, which do not say who voted.
-    parameters : mapping
-        For simulated data, the values that generated them.
     """
 
     kind: ClassVar[str] = "classes"
 
-    items: pd.Index
-    coders: pd.Index
     classes: pd.Index
     codes: Codes
     groups: pd.Index = field(default_factory=lambda: pd.Index([], name="group"))
-    source: str = ""
-    notices: tuple[str, ...] = ()
-    dropped: Mapping[str, int] = field(default_factory=dict)
-    anonymous: bool = False
-    parameters: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for array in self.codes:
@@ -113,13 +94,31 @@ class Annotations:
         """Coders x classes: how often each coder gave each label."""
         return self._usage.copy()
 
+    def labels_per(self, plate: str) -> np.ndarray:
+        return self._usage.sum(axis=1) if plate == "coder" else self.labels_per_item()
+
+    def observations(self, unit: str) -> pd.Series:
+        codes = self.codes
+        if unit == "item":
+            seen = (self._sizes > 0) | (codes.known != NO_ANSWER)
+            return pd.Series(codes.counts * seen, self.items, name="count")
+        keys = self.items[codes.item].to_frame(index=False).assign(coder=self.coders[codes.coder])
+        return pd.Series(codes.counts[codes.item], pd.MultiIndex.from_frame(keys), name="count")
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"item": self.codes.item, "coder": self.codes.coder, "label": self.codes.label}
+
+    def dimensions(self) -> dict[str, pd.Index]:
+        groups = {"group": self.groups} if len(self.groups) else {}
+        return super().dimensions() | {"true_class": self.classes} | groups
+
+    def feasible(self, guess: np.ndarray) -> np.ndarray:
+        """Each item's known class, or else its guessed one, unless that cannot be true."""
+        return np.where(self.codes.known == NO_ANSWER, guess, self.codes.known)
+
     def fingerprint(self) -> str:
-        """Equal for two data sets that give a model the same observations."""
-        digest = hashlib.sha256()
-        for array in self.codes._replace(gold=np.empty(0), group=np.empty(0)):
-            digest.update(np.ascontiguousarray(array, np.int64).data)
-        digest.update(repr([id_text(name) for name in self.classes]).encode())
-        return digest.hexdigest()
+        observed = self.codes._replace(gold=np.empty(0), group=np.empty(0))
+        return digest(*observed, [id_text(name) for name in self.classes])
 
     def __str__(self) -> str:
         coders = "unnamed coders" if self.anonymous else counted(len(self.coders), "coder")
@@ -128,16 +127,14 @@ class Annotations:
             f"by {coders}, in {counted(len(self.classes), 'class', 'classes')}"
         )
 
-    def __repr__(self) -> str:
-        lines = [f"Annotations: {self}", f"Classes: {listed(self.classes, 12)}"]
+    def _details(self) -> list[str]:
+        lines = [f"Classes: {listed(self.classes, 12)}"]
         if len(self.groups):
             lines.append(f"Groups: {listed(self.groups, 12)}")
-        if self.source:
-            lines.append(f"Source: {self.source}")
         for name, answers in (("Gold", self.codes.gold), ("Known", self.codes.known)):
             if answered := int(self.codes.counts[answers != NO_ANSWER].sum()):
                 lines.append(f"{name} answers: {answered:,}")
-        return "\n".join(map(printable, [*lines, *self.notices]))
+        return lines
 
     @cached_property
     def _sizes(self) -> np.ndarray:

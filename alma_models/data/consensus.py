@@ -1,14 +1,19 @@
 """The answer that a rule or a prediction gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from alma_models.data.annotations import NO_ANSWER, Annotations
+from alma_models.data.base import Data
 from alma_models.text import counted, table_text
 
 ROUNDING = 1e-12  # shares closer than this are equal
+TIE_MARGIN = (
+    0.05  # of a posterior: wider than the Monte Carlo error of a fit that passes its checks
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,23 +23,29 @@ class Consensus:
     Attributes
     ----------
     labels : pandas.DataFrame
-        By item: `label`, its `confidence`, and `tie`, true where another class is as good.
-    probabilities : pandas.DataFrame
-        Items x classes. For a rule these are shares of the weighted vote, not a posterior.
+        By item: `label`, and for a class its `confidence`, and `tie`, true where another is as
+        good.
+    probabilities : pandas.DataFrame or None
+        Items x classes, where the answers are classes. For a rule these are shares of the weighted
+        vote, not a posterior.
     coders : pandas.DataFrame
         By coder: the number of `labels` given, and whatever the method says of them.
     method : str
         What produced it.
+    spans : pandas.DataFrame or None
+        For sequences, each likely span with its `probability`.
     """
 
     labels: pd.DataFrame
     probabilities: pd.DataFrame
     coders: pd.DataFrame
     method: str
+    spans: pd.DataFrame | None = field(default=None, kw_only=True)
 
     def __repr__(self) -> str:
-        ties = counted(int(self.labels["tie"].sum()), "tie")
-        heading = f"Consensus by {self.method}: {counted(len(self.labels), 'item')}, {ties}"
+        heading = f"Consensus by {self.method}: {counted(len(self.labels), 'item')}"
+        if "tie" in self.labels:
+            heading += f", {counted(int(self.labels['tie'].sum()), 'tie')}"
         return f"{heading}\n{table_text(self.labels.head())}"
 
 
@@ -60,6 +71,12 @@ def answer_tables(
     )
 
 
-def labels_given(data: Annotations) -> pd.DataFrame:
+def labels_given(data: Data) -> pd.DataFrame:
     """The first column of every coder table."""
-    return pd.DataFrame({"labels": data.usage().sum(axis=1)}, index=data.coders)
+    return pd.DataFrame({"labels": data.labels_per("coder")}, index=data.coders)
+
+
+def tables_in(result: Any) -> dict[str, pd.DataFrame]:
+    """The tables that a fit or a consensus has."""
+    found = {entry.name: getattr(result, entry.name) for entry in fields(result)}
+    return {name: table for name, table in found.items() if isinstance(table, pd.DataFrame)}

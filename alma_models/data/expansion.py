@@ -28,5 +28,6 @@ def expanded(data: Annotations) -> Annotations:
     return replace(
         data,
         items=pd.RangeIndex(len(source), name="item"),
+        features=data.features and data.features.take(source),
         codes=Codes(item, codes.coder[rows], codes.label[rows], *per_item),
     )

@@ -51,17 +51,17 @@ class Chains:
     def warm_up(self, steps: int) -> None:
         rngs = [np.random.default_rng(seed) for seed in self.seeds]
         pinned = [self.task.pinned(rng) for rng in rngs]
-        known = [problem.blocks.design.known for problem in pinned]
+        known = [problem.known for problem in pinned]
         with self.task.running():
             seeds = np.array([rng.integers(2**32) for rng in rngs], np.uint32)
             self.state = _start(self.sampler, self.task.problem, seeds)
         first = min(PINNED_STEPS, steps // 2)
         self._run(known, first, 1)
-        self._run([self.task.problem.blocks.design.known] * len(known), steps - first, 1)
+        self._run([self.task.problem.known] * len(known), steps - first, 1)
 
     def sample(self, draws: int, thin: int) -> Record:
         """Draws as (chain, draw, ...)."""
-        known = [self.task.problem.blocks.design.known] * len(self.seeds)
+        known = [self.task.problem.known] * len(self.seeds)
         return jax.tree.map(_join_draws, *self._run(known, draws, thin, keep=True))
 
     def _run(self, known: list[Any], draws: int, thin: int, keep: bool = False) -> list[Record]:
@@ -147,5 +147,5 @@ def _advance(
         empty = jax.tree.map(lambda like: jnp.zeros((room, *like.shape), like.dtype), shapes)
         return jax.lax.fori_loop(0, draws * thin, iterate, (state, empty))
 
-    state, records = _over_chains(advance, jnp.stack(known), state)
+    state, records = _over_chains(advance, jax.tree.map(lambda *k: jnp.stack(k), *known), state)
     return jax.tree.map(_strongly_typed, state), records

@@ -20,12 +20,14 @@ PerBlock = Callable[[Problem, Block, Any], jax.Array]
 
 
 def class_probabilities(task: Task, draws: Arrays) -> np.ndarray:
-    """Chains x items x classes, from (chain, draw, ...) draws."""
+    """Chains x items x classes, from (chain, draw, ...) draws. Empty where there are no classes."""
 
     def of_chain(chain: int) -> np.ndarray:
         return mean_by_item(task, _class_probabilities, {k: v[chain] for k, v in draws.items()})
 
     chains = range(len(next(iter(draws.values()))))
+    if not task.subject.has_classes:
+        return np.empty((len(chains), 0, 0))
     return np.stack(in_threads(of_chain, chains, parallel=len(task.devices) == 1))
 
 
@@ -61,7 +63,7 @@ def derived_values(problem: Problem, block: Block, values: Values) -> Any:
 
 
 def _class_probabilities(problem: Problem, block: Block, values: Values) -> jax.Array:
-    return jax.nn.softmax(problem.likelihood(values, block).log_joint(block.labels))
+    return problem.likelihood(values, block).class_probabilities(block.labels)
 
 
 def _local(task: Task) -> Problem:

@@ -12,20 +12,21 @@ import numpy as np
 import numpyro.distributions as dist
 from numpyro import handlers
 
-from alma_models.data import Annotations
 from alma_models.errors import AlmaError
 from alma_models.inference.compiling import tracing
 from alma_models.inference.dependence import Flow, follow
+from alma_models.inference.layout import Block
 from alma_models.inference.problem import LABEL, Program, Values, is_latent
 from alma_models.inference.structure import Site, Structure, unwrapped
 from alma_models.likelihoods import Design, LatentClass
+from alma_models.likelihoods.base import Likelihood
 from alma_models.likelihoods.mixtures import DirichletMixture
 from alma_models.models import Model
 
 
-def read_model(model: Model, data: Annotations, priors: Any) -> tuple[Program, Structure]:
+def read_model(model: Model, whole: Block, priors: Any) -> tuple[Program, Structure]:
     """Trace the model on the data's shapes alone, which computes nothing."""
-    leaves, tree = jax.tree.flatten((Design.of(data), data.codes.label, priors))
+    leaves, tree = jax.tree.flatten((*whole, priors))
     shapes = tuple(jax.ShapeDtypeStruct(np.shape(leaf), jnp.result_type(leaf)) for leaf in leaves)
     program = Program.of(model)
     if not model.built_in:
@@ -51,8 +52,11 @@ def _read(
             Structure(
                 tuple(_latent(sites[name], flow) for name in values),
                 tuple(_derived(s) for s in sites.values() if s["type"] == "deterministic"),
-                states=likelihood.log_emissions.shape[2],
-                emissions=likelihood.log_emissions.size,
+                states=likelihood.states,
+                emissions=likelihood.table_size,
+                work_per_label=likelihood.work_per_label,
+                scores=likelihood.scores,
+                independent_items=isinstance(likelihood, LatentClass),
                 exchangeable=_ignores_items(program, design, priors)
                 if exchangeable is None
                 else exchangeable,
@@ -91,7 +95,7 @@ def _distributions(program: Program, values: Values, *arguments: Any) -> dict[st
     priors = {name: unwrapped(sites[name]["fn"]) for name in values}
     labels = sites[LABEL]["fn"]
     return {
-        "all": {LABEL: [labels.log_weights, labels.log_emissions]}
+        "all": {LABEL: labels.parameters}
         | {name: jax.tree.leaves(prior) for name, prior in priors.items()},
         "width": {k: jax.tree.leaves(getattr(v, "scale", v)) for k, v in priors.items()},
     }
@@ -119,6 +123,8 @@ def _trace(
 def _ignores_items(program: Program, design: Design, priors: Any) -> bool:
     """Whether the model runs on a design from which all facts about items have been removed,
     but for the group of one item more than there are."""
+    if type(design) is not Design or design.features is not None:
+        return False
     hidden: dict[str, Any] = dict.fromkeys(
         ("item", "coder", "mask", "weight", "known", "items"), object()
     )
@@ -135,10 +141,11 @@ def _ignores_items(program: Program, design: Design, priors: Any) -> bool:
 
 def _require_contract(name: str, sites: dict[str, Any]) -> None:
     label = sites.get(LABEL, {})
-    if not (isinstance(label.get("fn"), LatentClass) and label["is_observed"]):
+    if not (isinstance(label.get("fn"), Likelihood) and label["is_observed"]):
         raise AlmaError(
             f"{name} must observe its labels outside any plate, as "
-            'numpyro.sample("label", LatentClass(...), obs=labels).'
+            'numpyro.sample("label", LatentClass(...), obs=labels), or with the likelihood of '
+            "another kind of data."
         )
     if label["scale"] is not None:
         raise AlmaError(f"{name} scales its labels, which LOO cannot undo. Remove the scale.")

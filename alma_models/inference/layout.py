@@ -6,15 +6,17 @@ are dealt out to devices as shards.
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from alma_models.data import NO_ANSWER, Annotations
 from alma_models.data.expansion import rows_of
 from alma_models.inference.patterns import find_patterns
 from alma_models.likelihoods import Design
+from alma_models.likelihoods.features import FeatureRows
 
 BLOCK_CELLS = 2_000_000  # labels x classes: a block's gathered emissions then stay near the cache
 MOST_LANES = 10  # each lane is compiled separately
@@ -23,14 +25,14 @@ MOST_LANES = 10  # each lane is compiled separately
 class Block(NamedTuple):
     """What a model is called with."""
 
-    design: Design
+    design: Any
     labels: Any
 
 
 class Kept(NamedTuple):
     """What remains when a fold is held out. Shapes stay as they are, so folds share a program."""
 
-    items: np.ndarray | None = None  # how many of each item's count
+    items: np.ndarray | None = None  # how many of each observation's count
     labels: np.ndarray | None = None  # 1 or 0 for each label
 
 
@@ -44,10 +46,13 @@ class Layout:
         Every array has two leading axes: the shard, and the block within it.
     slot : array
         Where each item's pattern is among all blocks' items, padding included.
+    label_slot : array or None
+        The same for each label, if that was asked for.
     """
 
     blocks: Block
     slot: np.ndarray
+    label_slot: np.ndarray | None = None
 
     def to_items(self, per_slot: np.ndarray) -> np.ndarray:
         """From (shard, block, item in the block, ...) to (item, ...)."""
@@ -55,8 +60,9 @@ class Layout:
 
     def to_slots(self, per_item: np.ndarray, padding: int) -> np.ndarray:
         """The reverse of `to_items`. One of its items stands for each pattern."""
-        per_slot = np.full(self.blocks.design.known.shape, padding, per_item.dtype)
-        per_slot.reshape(-1)[self.slot] = per_item
+        trailing = per_item.shape[1:]
+        per_slot = np.full((*self.blocks.design.weight.shape, *trailing), padding, per_item.dtype)
+        per_slot.reshape(-1, *trailing)[self.slot] = per_item
         return per_slot
 
 
@@ -82,6 +88,8 @@ def lay_out(
     block_cells: int = BLOCK_CELLS,
     batch_size: int | None = None,
     kept: Kept | None = None,
+    whole_observations: bool = False,
+    track_labels: bool = False,
 ) -> Layout:
     """Arrange the data for a model.
 
@@ -95,11 +103,19 @@ def lay_out(
         With 1, the labels stay sorted by item.
     batch_size : int, optional
         Shuffle the items, and put about this many in a step's blocks.
+    whole_observations : bool
+        Keep the items of one observation, such as a sequence, adjacent and in one block.
+    track_labels : bool
+        Merge nothing, and say where each label went.
     """
     items_kept, labels_kept = kept or Kept()
-    if not exchangeable or labels_kept is not None:
+    if items_kept is not None and data.item_edges is not None:
+        items_kept = items_kept.repeat(np.diff(data.item_edges))
+    runs = data.item_edges if whole_observations else None
+    apart = track_labels or runs is not None or data.features is not None
+    if not exchangeable or labels_kept is not None or apart:
         merge_below = 0
-    table = _distinct(data, labels_kept, merge_below, shuffled=bool(batch_size))
+    table = _distinct(data, labels_kept, merge_below, bool(batch_size), runs)
     weight = np.bincount(table.pattern, data.codes.counts if items_kept is None else items_kept)
     if batch_size:
         per_shard = math.ceil(len(weight) / batch_size)
@@ -116,6 +132,9 @@ def lay_out(
     # Blocks get equal numbers of columns, since those are what costs.
     cuts = np.linspace(0, column_edges[-1], shards * per_shard + 1)[1:-1]
     edges = np.concatenate([[0], np.searchsorted(column_edges, cuts), [len(weight)]])
+    if runs is not None:
+        allowed = np.append(np.sort(table.pattern[runs[:-1]]), len(weight))
+        edges = allowed[np.searchsorted(allowed, edges)]
     items, columns = int(np.diff(edges).max()), int(np.diff(column_edges[edges]).max())
     if len(table.item) < len(data.codes.item):
         # What merging leaves depends on the labels. Round sizes let similar data share a program.
@@ -124,6 +143,7 @@ def lay_out(
     item, coder, label = np.zeros((3, len(edges) - 1, lanes, columns), np.int32)
     mask = np.zeros(item.shape, np.float32)
     slot = np.empty(len(weight), np.int64)
+    label_slot = np.empty(len(table.item), np.int64) if track_labels else None
     for block, (start, stop) in enumerate(itertools.pairwise(edges)):
         rows = slice(label_edges[start], label_edges[stop])
         owner = table.item[rows]
@@ -133,6 +153,8 @@ def lay_out(
         for target, source in ((coder, table.coder), (label, table.label), (mask, table.mask)):
             target[block].reshape(-1)[lane * columns + column] = source[rows]
         slot[start:stop] = block * items + np.arange(stop - start)
+        if label_slot is not None:
+            label_slot[rows] = (block * lanes + lane) * columns + column
 
     def by_slot(values: np.ndarray, padding: int) -> np.ndarray:
         result = np.full((shards, per_shard, items), padding, values.dtype)
@@ -154,11 +176,20 @@ def lay_out(
         counted=bool(len(weight) < len(data.items) or (data.codes.counts > 1).any()),
         lanes=lanes,
     )
-    return Layout(Block(design, label.reshape(shards, per_shard, -1)), slot[table.pattern])
+    if label_slot is not None:
+        label_slot = label_slot[rows_of(table.pattern, sizes)]
+    blocks = Block(design, label.reshape(shards, per_shard, -1))
+    layout = Layout(blocks, slot[table.pattern], label_slot)
+    features = jax.tree.map(lambda rows: layout.to_slots(rows, 0), FeatureRows.of(data.features))
+    return replace(layout, blocks=blocks._replace(design=replace(design, features=features)))
 
 
 def _distinct(
-    data: Annotations, labels_kept: np.ndarray | None, merge_below: float, shuffled: bool
+    data: Annotations,
+    labels_kept: np.ndarray | None,
+    merge_below: float,
+    shuffled: bool,
+    runs: np.ndarray | None,
 ) -> _Table:
     item, coder, label, _, known, _, group = data.codes
     mask = np.broadcast_to(np.float32(1), item.shape) if labels_kept is None else labels_kept
@@ -169,7 +200,8 @@ def _distinct(
         if len(first) <= merge_below * len(sizes):
             pattern, chosen = patterns, first
     if shuffled:
-        order = np.random.default_rng(0).permutation(len(chosen))
+        order = np.random.default_rng(0).permutation(len(chosen if runs is None else runs[1:]))
+        order = order if runs is None else rows_of(order, np.diff(runs))
         pattern, chosen = np.argsort(order)[pattern], chosen[order]
     if shuffled or len(chosen) < len(sizes):
         rows = rows_of(chosen, sizes)
@@ -179,7 +211,7 @@ def _distinct(
 
     fresh = np.ones(len(item), bool)
     fresh[1:] = (item[1:] != item[:-1]) | (coder[1:] != coder[:-1]) | (label[1:] != label[:-1])
-    if fresh.mean() <= merge_below:
+    if merge_below and fresh.mean() <= merge_below:
         mask = np.diff(np.flatnonzero(fresh), append=len(item))
         item, coder, label = item[fresh], coder[fresh], label[fresh]
     return _Table(item, coder, label, mask, known, group, pattern)

@@ -13,8 +13,8 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 def needed_bytes(subject: Subject, chains: int, draws_held: int) -> int:
     """An estimate of a fit's peak, beyond the data themselves."""
     data, structure = subject.data, subject.structure
-    labels, classes = len(data.codes.label), len(data.classes)
-    cells = labels * classes * structure.states
+    labels, classes = subject.whole.labels.size, len(data.classes) if subject.has_classes else 0
+    cells = labels * structure.work_per_label
     cells = min(cells, BLOCK_CELLS) if structure.exchangeable else cells
     width = 8 if len(data) > FLOAT32_LABELS else 4
     return (

@@ -22,6 +22,7 @@ class Method(NamedTuple):
     precise: bool = False  # stopping rules compare sums that float32 cannot tell apart
     merge_below: float = 0.95
     affordable: float = float("inf")  # the most work per gradient for which `auto` picks it
+    batch_size: int | None = None  # by default, where the items can be cut into minibatches
 
     @property
     def options(self) -> list[str]:
@@ -33,7 +34,7 @@ METHODS = {
     "nuts": Method(nuts.run, "exact", affordable=500_000),
     # Drawing the classes of a pattern costs several times what it does for one item.
     "gibbs": Method(gibbs.run, "exact", why_not_conjugate, merge_below=0.1, affordable=1_000_000),
-    "svi": Method(svi.run, "approximate"),
+    "svi": Method(svi.run, "approximate", batch_size=svi.BATCH_SIZE),
     "vb": Method(vb.run, "approximate", why_not_constant, precise=True),
     "map": Method(mode.run, "point", mode.why_no_mode, precise=True),
 }

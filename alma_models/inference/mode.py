@@ -25,7 +25,7 @@ TOLERANCE = 1e-11  # of the relative change in the log density
 
 def why_no_mode(subject: Subject) -> str | None:
     """The reason that the density has no peak, if the model's structure gives one."""
-    if local := subject.structure.within("item"):
+    if local := subject.local:
         return f"each item's own {local[0]!r} would be fitted to a few labels, far from its mean"
     for site in subject.structure.latent:
         if site.pooled_over and site.learnt_spread:

@@ -28,11 +28,15 @@ MOST_SWAPS = 200  # tried in one round; the most confused pairs of classes come 
 
 def in_best_mode(task: Task, attempt: Callable[[Task], Outcome]) -> tuple[Outcome, list[str]]:
     """Fit from the vote, and again from any rival order of the classes. Returns notes too."""
+    if not task.subject.has_classes:
+        return attempt(task), []
     data, model = task.subject.data, task.subject.model
     answered = bool((data.codes.known != NO_ANSWER).any())
     outcome, contested = attempt(task), False
     # Without these, the priors favour coders who are right, and so the mode near the vote.
-    while answered or model.stated_priors or not model.built_in:
+    doubtful = answered or model.stated_priors or not model.built_in
+    # In a chain, the moves that are legal tell the classes apart.
+    while doubtful and task.subject.structure.independent_items:
         if (order := _rival_order(task, outcome)) is None:
             break
         task = replace(task, start=outcome.probabilities[0][:, order])
@@ -84,7 +88,7 @@ def _has_matrices(task: Task) -> bool:
 
 
 def _clearly_above_the_vote(task: Task, outcome: Outcome) -> bool:
-    if not _has_matrices(task):
+    if not (_has_matrices(task) and task.subject.structure.independent_items):
         return False
     mean = outcome.posterior.mean()
     voted = matching_order(outcome.probabilities[0], vote_shares(task.votes), task.counted)

@@ -12,7 +12,7 @@ from numpyro import handlers
 
 from alma_models.inference.devices import SHARD
 from alma_models.inference.layout import Block
-from alma_models.likelihoods import Design, LatentClass
+from alma_models.likelihoods import Design
 from alma_models.models import Model
 
 LABEL = "label"  # the site at which every model observes its labels
@@ -69,7 +69,7 @@ class Problem:
             handlers.substitute(self.program, others)(*block, self.priors)
         return others | {name: sites[name]["value"] for name in names}
 
-    def likelihood(self, values: Values, block: Block) -> LatentClass:
+    def likelihood(self, values: Values, block: Block) -> Any:
         """The distribution of a block's labels."""
         return self.trace(values, block)[LABEL]["fn"]
 
@@ -126,8 +126,15 @@ class Problem:
         design = replace(design, weight=design.weight * self.blocks_per_shard)
         return replace(self, blocks=Block(design, labels))
 
+    @property
+    def known(self) -> Any:
+        """The known answers, or None where the truth is no class."""
+        return getattr(self.blocks.design, "known", None)
+
     def given(self, known: Any) -> "Problem":
         """The same problem with other known answers."""
+        if known is None:
+            return self
         design = replace(self.blocks.design, known=known)
         return replace(self, blocks=self.blocks._replace(design=design))
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from alma_models.errors import AlmaError, require_choice, require_whole
-from alma_models.inference import svi
 from alma_models.inference.alignment import aligned
 from alma_models.inference.devices import DeviceChoice
 from alma_models.inference.evaluation import at_each_draw, derived_values
@@ -72,7 +71,9 @@ def infer(
         if getattr(request, name) is not None or name == "seed":
             require_whole(name, getattr(request, name), least)
     because, task = "", None
-    if method == "auto":
+    if method == "auto" and subject.model.method:
+        method, because = subject.model.method, f"that is the usual one for {subject.model.name}"
+    elif method == "auto":
         if options:
             raise AlmaError(
                 f"fit has no setting {listed(options)}. If it is one method's option, name that "
@@ -108,8 +109,8 @@ def _arrangement(method: str, subject: Subject, options: dict[str, Any]) -> dict
     batch_size = options.get("batch_size")
     if batch_size is not None:
         require_whole("batch_size", batch_size, 1)
-    elif "batch_size" in METHODS[method].options and subject.structure.exchangeable:
-        batch_size = svi.BATCH_SIZE
+    elif subject.structure.exchangeable:
+        batch_size = METHODS[method].batch_size
     chosen = METHODS[method]
     # Integrating sites out takes differences of large numbers.
     collapses = method == "gibbs" and bool(subject.structure.pooled_plates)

@@ -78,8 +78,8 @@ def sample(
         while True:
             _require_finite(task, record[0])
             probabilities = class_probabilities(task, record[0])
-            reference = _reference_chain(task, record[0], probabilities)
-            if flipped := flipped_chains(probabilities, reference, task.counted):
+            reference, flipped = _flipped(task, record[0], probabilities)
+            if flipped:
                 task = replace(task, start=probabilities[reference])
                 if restarts[flipped].max() >= RESTARTS:
                     raise AlmaError(_refusal(task, len(flipped), chains))
@@ -132,6 +132,14 @@ def sample_smoothly(
         checks=outcome.checks | {"divergences": divergences, "target_accept": target},
         problems=[diverged] * bool(divergences) + outcome.problems,
     )
+
+
+def _flipped(task: Task, draws: Arrays, probabilities: np.ndarray) -> tuple[int, list[int]]:
+    """A chain to go by, and those whose classes have changed places against it."""
+    if not task.subject.has_classes:
+        return 0, []
+    reference = _reference_chain(task, draws, probabilities)
+    return reference, flipped_chains(probabilities, reference, task.counted)
 
 
 def _reference_chain(task: Task, draws: Arrays, probabilities: np.ndarray) -> int:

@@ -43,6 +43,9 @@ class Structure:
     derived: tuple[Site, ...]
     states: int
     emissions: int  # the size of the table of them
+    work_per_label: int
+    scores: str  # what the likelihood is a density of
+    independent_items: bool  # whether that is a `LatentClass`
     exchangeable: bool
     has_difficulty: bool
     other_terms: bool  # whether it has factors, scales or observations beside its labels

@@ -3,25 +3,27 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import jax
 import numpy as np
 
-from alma_models.data import NO_ANSWER, Annotations
+from alma_models.data import NO_ANSWER, Annotations, Data
 from alma_models.errors import AlmaError
 from alma_models.inference.compiling import use_disk_cache
 from alma_models.inference.devices import DeviceChoice, Devices, find_devices, mesh_of, place
 from alma_models.inference.inspection import read_model
-from alma_models.inference.layout import BLOCK_CELLS, Layout, lay_out
+from alma_models.inference.layout import BLOCK_CELLS, Block, Layout
 from alma_models.inference.problem import Problem, Program
 from alma_models.inference.structure import Structure
-from alma_models.models import Model
+from alma_models.kinds import for_kind
+from alma_models.models import REGISTRY, Model
 
 FLOAT32_LABELS = 500_000  # beyond this, float32 blurs the differences of energy that NUTS needs
 PARAMETER_WORK = 20  # a parameter costs about as much as this many labels under one class
+_KINDS = "inference.kinds"
 
 
 @dataclass(frozen=True)
@@ -29,32 +31,53 @@ class Subject:
     """A model checked against its data."""
 
     model: Model
-    data: Annotations
+    data: Any  # in the form that the model sees
+    kind: str  # the one that the model takes it for
+    whole: Block  # all of it, in its own order
     priors: Any
     program: Program
     structure: Structure
 
     @classmethod
-    def of(cls, model: Model, data: Annotations) -> "Subject":
-        if len(data.classes) < 2:
+    def of(cls, model: Model, given: Data) -> "Subject":
+        kind, data = _kind_in_common(model, given), given.modelled
+        if model.features and data.features is None:
+            raise AlmaError(
+                f"{model.name} learns from the items' features, and these data have none. "
+                "Read them with features=."
+            )
+        if data.features is not None and model.built_in and not model.features:
+            data = replace(data, features=None)
+        if isinstance(data, Annotations) and len(data.classes) < 2:
             raise AlmaError(
                 f"There is only one class, {str(data.classes[0])!r}, so there is nothing to infer. "
                 "Check the label column, or declare the other classes with classes=."
             )
         use_disk_cache()
-        priors = model.priors_for(data)
-        program, structure = read_model(model, data, priors)
-        if data.anonymous and structure.within("coder"):
+        priors, whole = model.priors_for(data), for_kind(_KINDS, kind).whole(data)
+        subject = cls(model, data, kind, whole, priors, *read_model(model, whole, priors))
+        if data.anonymous and subject.structure.within("coder"):
             raise AlmaError(
-                f"{model.name} has parameters for each coder, and vote counts name no coders. "
+                f"{model.name} has parameters for each coder, and these data name no coders. "
                 "Choose a model that treats all coders alike, or name none."
             )
-        if structure.within("item") and (data.codes.counts > 1).any():
+        if subject.local and (whole.design.weight > 1).any():
             raise AlmaError(
                 f"{model.name} has parameters for each item, and a counted pattern stands for "
                 "several. Give each item its own rows, or choose another model."
             )
-        return cls(model, data, priors, program, structure)
+        return subject
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether the truth is a class for each item, which can change places with another."""
+        return isinstance(self.data, Annotations)
+
+    @property
+    def local(self) -> list[str]:
+        """The sites that belong to one observation, and go when it is left out."""
+        own = self.has_classes or self.data.observation == "item"
+        return self.structure.within("item") if own else []
 
     def task(
         self, device: DeviceChoice = "cpu", precise: bool = False, **arrangement: Any
@@ -71,6 +94,7 @@ class Subject:
         tables = 8 * max(self.structure.size, self.structure.emissions)
         cells = max(BLOCK_CELLS, tables) // self.structure.states
         arrangement.setdefault("block_cells", cells)
+        lay_out = for_kind(_KINDS, self.kind).lay_out
         layout = lay_out(self.data, exchangeable=exchangeable, shards=len(devices), **arrangement)
         precise = precise or jax.config.values["jax_enable_x64"] or len(self.data) > FLOAT32_LABELS
         return Task(self, layout, devices, precise)
@@ -122,9 +146,9 @@ class Task:
     def work(self) -> int:
         """The cost of one gradient, in units of one label under one class."""
         structure = self.subject.structure
-        cells = self.layout.blocks.labels.size * self.layout.blocks.design.classes
+        cells = self.layout.blocks.labels.size * structure.work_per_label
         parameters = sum(math.prod(site.shape) * site.components for site in structure.latent)
-        return cells * structure.states + PARAMETER_WORK * max(parameters, structure.emissions)
+        return cells + PARAMETER_WORK * max(parameters, structure.emissions)
 
     def pinned(self, rng: np.random.Generator | None = None) -> Problem:
         """The problem with every item's class taken as known, from its vote.
@@ -132,6 +156,8 @@ class Task:
         Methods begin on this problem, which starts any model where classes mean what the labels
         say. With `rng` the classes are drawn, so that chains start apart; without, ties stay open.
         """
+        if not self.subject.has_classes:
+            return self.problem
         votes = self.votes if self.start is None else self.start
         if rng is None:
             clear = (votes == votes.max(axis=1, keepdims=True)).sum(axis=1) == 1
@@ -140,13 +166,26 @@ class Task:
             upper = np.square(votes, dtype=float).cumsum(axis=1)
             drawn = (upper <= rng.random((len(votes), 1)) * upper[:, -1:]).sum(axis=1)
             guess = np.where(votes.any(axis=1), drawn, NO_ANSWER)
-        known = self.subject.data.codes.known
-        classes = np.where(known == NO_ANSWER, guess, known).astype(np.int32)
+        classes = self.subject.data.feasible(guess).astype(np.int32)
         per_slot = self.layout.to_slots(classes, NO_ANSWER)
         return self.problem.given(place(per_slot, self.devices, sharded=True))
 
     def _labels_per(self) -> dict[str, np.ndarray]:
         """For the plates whose sites have learnt priors."""
         data, plates = self.subject.data, self.subject.structure.pooled_plates
-        counters = {"coder": data.usage, "item": lambda: self.votes}
-        return {plate: counters[plate]().sum(axis=1).astype(float) for plate in plates}
+        labels = {plate: data.labels_per(plate).astype(float) for plate in plates}
+        if "item" in labels and self.subject.has_classes:
+            labels["item"] *= self.counted > 0
+        return labels
+
+
+def _kind_in_common(model: Model, data: Data) -> str:
+    for kind in (data.kind, *data.also_serves):
+        if kind in model.kinds or not model.kinds:
+            return kind
+    suited = [name for name, other in REGISTRY.items() if data.kind in other.kinds]
+    instead = f", or choose from: {', '.join(suited)}" if suited else ""
+    raise AlmaError(
+        f"{model.name} is a model of {' or '.join(model.kinds)}, and these data are {data.kind}. "
+        f"Read them with kind={model.kinds[0]!r}{instead}."
+    )

@@ -1,7 +1,7 @@
 """Who labelled what, as a model sees it."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 import jax
@@ -10,6 +10,7 @@ import numpyro
 
 from alma_models.data import Annotations
 from alma_models.errors import require_choice
+from alma_models.likelihoods.features import FeatureRows
 
 Vector = jax.Array | np.ndarray
 _STATIC = {"static": True}
@@ -38,6 +39,8 @@ class Design:
         Whether any weight can exceed 1.
     lanes : int
         The labels are this many runs of equal length, in which the same place holds the same item.
+    features : FeatureRows or None
+        A row per item, for a model that takes features.
     """
 
     item: Vector
@@ -53,6 +56,7 @@ class Design:
     groups: int = field(metadata=_STATIC)
     counted: bool = field(metadata=_STATIC)
     lanes: int = field(default=1, metadata=_STATIC)
+    features: FeatureRows | None = None
 
     @classmethod
     def of(cls, data: Annotations) -> "Design":
@@ -71,18 +75,25 @@ class Design:
             labels=len(codes.item),
             groups=max(len(data.groups), 1),
             counted=bool((codes.counts > 1).any()),
+            features=FeatureRows.of(data.features),
         )
 
-    @contextmanager
-    def plates(self, *names: str, **own: int) -> Iterator[None]:
+    def plates(self, *names: str, **own: int) -> AbstractContextManager[None]:
         """Nested plates, outermost first: any of `item`, `coder`, `true_class` and `group`,
         then the model's `own`, given with their sizes."""
         sizes = {"item": self.items, "coder": self.coders, "true_class": self.classes}
-        sizes["group"] = self.groups
-        for name in names:
-            require_choice("plate", name, sizes)
-        nested = {name: sizes[name] for name in names} | own
-        with ExitStack() as stack:
-            for dim, (name, size) in enumerate(nested.items(), start=-len(nested)):
-                stack.enter_context(numpyro.plate(name, size, dim=dim))
-            yield
+        return nested_plates(sizes | {"group": self.groups}, names, own)
+
+
+@contextmanager
+def nested_plates(
+    sizes: Mapping[str, int], names: Sequence[str], own: Mapping[str, int]
+) -> Iterator[None]:
+    """The named plates of a design, then a model's own."""
+    for name in names:
+        require_choice("plate", name, sizes)
+    nested = {name: sizes[name] for name in names} | dict(own)
+    with ExitStack() as stack:
+        for dim, (name, size) in enumerate(nested.items(), start=-len(nested)):
+            stack.enter_context(numpyro.plate(name, size, dim=dim))
+        yield

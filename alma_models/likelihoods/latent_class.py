@@ -3,16 +3,17 @@
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
-from numpyro.distributions import Distribution, constraints
+from numpyro.distributions import constraints
 
 from alma_models.data import NO_ANSWER
 from alma_models.errors import AlmaError
+from alma_models.likelihoods.base import Likelihood
 from alma_models.likelihoods.design import Design
 from alma_models.likelihoods.gathering import sum_by_item, take
 from alma_models.likelihoods.summing import IMPOSSIBLE, floored_log, sum_out
 
 
-class LatentClass(Distribution):
+class LatentClass(Likelihood):
     """Labels that are independent given their item's true class and state.
 
     The likelihood of item i is the sum, over classes c and states s, of
@@ -80,6 +81,22 @@ class LatentClass(Distribution):
     def support(self) -> constraints.Constraint:
         return constraints.independent(constraints.integer_interval(0, self.design.classes - 1), 1)
 
+    @property
+    def parameters(self) -> list[jax.Array]:
+        return [self.log_weights, self.log_emissions]
+
+    @property
+    def states(self) -> int:  # type: ignore[override]
+        return self.log_emissions.shape[2]
+
+    @property
+    def work_per_label(self) -> int:
+        return self.design.classes * self.states
+
+    @property
+    def table_size(self) -> int:
+        return self.log_emissions.size
+
     def log_prob(self, value: Int[Array, " labels"]) -> Float[Array, " item"]:
         """One term per item, times the item's weight."""
         terms = self._log_terms(value).reshape(self.design.items, -1)
@@ -88,6 +105,9 @@ class LatentClass(Distribution):
     def log_joint(self, value: Int[Array, " labels"]) -> Float[Array, "item class"]:
         """The log probability of each item's labels together with each true class."""
         return jax.nn.logsumexp(self._log_terms(value), axis=-1)
+
+    def class_probabilities(self, value: Int[Array, " labels"]) -> Float[Array, "item class"]:
+        return jax.nn.softmax(self.log_joint(value))
 
     def log_prob_by_label(self, value: Int[Array, " labels"]) -> Float[Array, " labels"]:
         """The log probability of each label given its item's other labels."""
@@ -102,10 +122,7 @@ class LatentClass(Distribution):
         powers = jnp.asarray(self.difficulty)[..., None] ** jnp.array([1, 2])
         return (posterior[..., None] * powers).sum(axis=(1, 2))
 
-    def sample(self, key: jax.Array, sample_shape: tuple[int, ...] = ()) -> jax.Array:
-        return self.sample_with_classes(key, sample_shape)[0]
-
-    def sample_with_classes(
+    def sample_with_truth(
         self, key: jax.Array, sample_shape: tuple[int, ...] = ()
     ) -> tuple[Int[Array, "... labels"], Int[Array, "... item"]]:
         """Draw labels, and the true classes behind them."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Annotations
+from alma_models.data import Data
 from alma_models.errors import AlmaError, require_choice
 
 
@@ -33,6 +33,9 @@ class Model:
     exchangeable: bool | None = None
     unordered: str | None = None
     quadrature: str | None = None
+    kinds: tuple[str, ...] = ("classes",)
+    features: bool = False
+    method: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -60,7 +63,7 @@ class Model:
         usual = replace(self, settings={}).priors
         return any(v != usual[k] for k, v in self.priors.items() if k != self.quadrature)
 
-    def priors_for(self, data: Annotations) -> Any:
+    def priors_for(self, data: Data) -> Any:
         """The priors as the arrays that `function` receives for these data."""
         return self.make_priors(data, **self.priors) if self.make_priors else None
 
@@ -102,6 +105,9 @@ def model(
     exchangeable: bool | None = None,
     unordered: str | None = None,
     quadrature: str | None = None,
+    kind: str | Sequence[str] = "classes",
+    features: bool = False,
+    method: str | None = None,
 ) -> Callable[[Callable[..., None]], Model]:
     """Declare a model. A function that needs none of this can be fitted as it is.
 
@@ -125,11 +131,18 @@ def model(
     quadrature : str, optional
         The setting that gives the number of states, where these are the nodes of an integral.
         Each fit is then checked with twice as many.
+    kind : str or list
+        The kind of data that it takes, or several.
+    features : bool
+        Whether it needs the items' features.
+    method : str, optional
+        The method for `auto`, if the size of the data should not decide.
     """
 
     def declare(function: Callable[..., None]) -> Model:
         wants_priors = "priors" in inspect.signature(function).parameters
-        facts = conjugate, exchangeable, unordered, quadrature
+        kinds = (kind,) if isinstance(kind, str) else tuple(kind)
+        facts = conjugate, exchangeable, unordered, quadrature, kinds, features, method
         declared = Model(function, priors, event_dims or {}, coords or {}, *facts)
         if wants_priors != (priors is not None):
             raise AlmaError(

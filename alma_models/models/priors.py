@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from alma_models.data import Annotations
+from alma_models.data import Annotations, Data
 from alma_models.data.classes import match_classes
 from alma_models.data.names import locate
 from alma_models.errors import AlmaError
@@ -17,7 +17,7 @@ ByClass = ArrayLike | Mapping[Hashable, float]
 
 
 def by_coder(
-    data: Annotations, name: str, stated: ByCoder, default: float, low: float, high: float = np.inf
+    data: Data, name: str, stated: ByCoder, default: float, low: float, high: float = np.inf
 ) -> np.ndarray:
     """A number per coder, from one for all or some by name, strictly between `low` and `high`."""
     if isinstance(stated, Mapping):

@@ -5,14 +5,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy.stats import beta
 
-from alma_models.criticism.misfit import ADVICE
 from alma_models.criticism.predictive import PredictiveCheck
 from alma_models.data import Annotations
 from alma_models.errors import AlmaError, require_whole
 from alma_models.plots import canvas
 from alma_models.plots.canvas import BLUE, GREY, RED, plain
 from alma_models.scoring.coefficients import QUANTILES
-from alma_models.scoring.gold import Result, confidence_and_credit
+from alma_models.scoring.kinds.classes import Result, confidence_and_credit
 
 _AXIS_NOUNS = {"pairs": "agreement", "labels": "frequency"}
 _MOST_BARS = 100
@@ -89,9 +88,9 @@ def predictive_check(check: PredictiveCheck, *, ax: Axes | None = None) -> Axes:
     if check.statistic == "votes":
         ax = _by_step(check.table, ax)
     else:
-        ax = _against_replicates(check.table, _AXIS_NOUNS[check.statistic], ax)
+        ax = _against_replicates(check.table, _AXIS_NOUNS.get(check.statistic, "share"), ax)
     source = f"{plain(check.model_name)}, {'prior' if check.prior else 'posterior'}"
-    ax.set_title(f"{ADVICE[check.statistic].title.capitalize()}\n{source}: p = {check.p_value:.3f}")
+    ax.set_title(f"{check.title.capitalize()}\n{source}: p = {check.p_value:.3f}")
     return ax
 
 

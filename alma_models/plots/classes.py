@@ -10,7 +10,8 @@ from alma_models.data.names import as_index, locate
 from alma_models.errors import AlmaError
 from alma_models.plots import canvas
 from alma_models.plots.canvas import MOST_NAMED, plain
-from alma_models.results.record import Fit, require_fit
+from alma_models.plots.requirements import class_tables
+from alma_models.results.record import Fit
 from alma_models.text import listed
 
 _MOST_NUMBERED = 20
@@ -28,9 +29,9 @@ def confusion(fit: Fit, coder: Hashable | None = None, *, ax: Axes | None = None
         Whose matrix to show. By default the average, weighted by the labels that each coder gave.
     ax : Axes, optional
     """
-    require_fit(fit, "plots.confusion")
+    by_coder = class_tables(fit, "confusion")[0]
     data, size = fit.data, len(fit.data.classes)
-    matrices = fit.confusion.to_numpy().reshape(-1, size, size)
+    matrices = by_coder.to_numpy().reshape(-1, size, size)
     if coder is None:
         matrix, title = np.average(matrices, axis=0, weights=fit.coders["labels"]), "All coders"
     elif (position := locate(as_index([coder]), data.coders)[0]) >= 0:
@@ -65,12 +66,12 @@ def confusion(fit: Fit, coder: Hashable | None = None, *, ax: Axes | None = None
 
 def prevalence(fit: Fit, *, ax: Axes | None = None) -> Axes:
     """Each class's share of the items with its 90% interval, by group if the fit has groups."""
-    require_fit(fit, "plots.prevalence")
+    overall = class_tables(fit, "prevalence")[1]
     names = [plain(name) for name in fit.data.classes]
     rows, by_group = np.arange(len(names)), fit.prevalence_by_group
     if by_group is None:
         ax = canvas.row_axes(ax, min(len(names), MOST_NAMED))
-        canvas.intervals(ax, rows, fit.prevalence, "prevalence", canvas.BLUE)
+        canvas.intervals(ax, rows, overall, "prevalence", canvas.BLUE)
     else:
         groups = list(by_group.groupby(level=0, sort=False))
         ax = canvas.axes(ax, 7, min(1.6 + len(names) * (0.2 + 0.1 * len(groups)), 10))

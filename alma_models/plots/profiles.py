@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from alma_models.errors import AlmaError
 from alma_models.plots import canvas
 from alma_models.plots.canvas import MOST_NAMED, plain
-from alma_models.plots.requirements import optional_table, require_coders
+from alma_models.plots.requirements import class_tables, optional_table, require_coders
 from alma_models.results.record import Fit
 from alma_models.text import counted
 
@@ -30,6 +31,8 @@ def coders(fit: Fit, *, ax: Axes | None = None) -> Axes:
     Up to 40 coders are named; more are shown by rank.
     """
     require_coders(fit, "coders")
+    if "accuracy" not in fit.coders:
+        raise AlmaError(f"{fit.model_name} gives coders no accuracy to plot. See fit.coders.")
     table = fit.coders.sort_values("accuracy", ascending=False, kind="stable")
     ax, named = canvas.row_axes(ax, len(table)), len(table) <= MOST_NAMED
     rows, size = np.arange(len(table)) + (not named), float(np.clip(400 / len(table), 1.5, 5))
@@ -62,12 +65,13 @@ def sensitivity_specificity(
     ax : Axes, optional
     """
     require_coders(fit, "sensitivity_specificity")
+    confusion, prevalence = class_tables(fit, "sensitivity_specificity")
     classes = fit.data.classes
     positive = (
         len(classes) - 1 if true_class is None else canvas.class_position(classes, true_class)
     )
-    says = fit.confusion.iloc[:, positive].to_numpy().reshape(-1, len(classes))
-    others = np.delete(fit.prevalence["prevalence"].to_numpy(), positive).clip(1e-12)
+    says = confusion.iloc[:, positive].to_numpy().reshape(-1, len(classes))
+    others = np.delete(prevalence["prevalence"].to_numpy(), positive).clip(1e-12)
     specificity = 1 - np.average(np.delete(says, positive, axis=1), axis=1, weights=others)
     sensitivity, given = says[:, positive], fit.coders["labels"].to_numpy()
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from alma_models.data import Annotations
 from alma_models.errors import AlmaError
 from alma_models.results.record import Fit, require_fit
 
@@ -10,7 +11,15 @@ def require_coders(fit: Fit, plot: str) -> None:
     """Refuse vote counts."""
     require_fit(fit, f"plots.{plot}")
     if fit.data.anonymous:
-        raise AlmaError("Vote counts name no coders. See how all of them err with plots.confusion.")
+        raise AlmaError("These data name no coders. For vote counts, see plots.confusion.")
+
+
+def class_tables(fit: Fit, plot: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The confusion matrices and the prevalence."""
+    require_fit(fit, f"plots.{plot}")
+    if fit.confusion is None or fit.prevalence is None or not isinstance(fit.data, Annotations):
+        raise AlmaError(f"plots.{plot} is for labels that are classes, not for {fit.data.kind}.")
+    return fit.confusion, fit.prevalence
 
 
 def optional_table(fit: Fit, name: str, offered_by: str) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """`read`: the one way in for files and tables."""
 
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -9,17 +9,18 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Annotations
-from alma_models.data.building import Answers, build
-from alma_models.data.classes import class_key
-from alma_models.errors import AlmaError, require_choice, warn
+from alma_models.data import Data
+from alma_models.data.building import Answers
+from alma_models.errors import AlmaError, require_choice, require_options, warn
 from alma_models.files import StrPath
-from alma_models.readers.columns import usual_columns
+from alma_models.kinds import for_kind, kinds_in
 from alma_models.readers.delimited import read_delimited
-from alma_models.readers.layouts import LAYOUTS
+from alma_models.readers.features import features_for
 from alma_models.text import listed
 
 Source: TypeAlias = StrPath | Sequence[StrPath] | pd.DataFrame | np.ndarray
+
+_KINDS = "readers.kinds"
 
 
 def read(
@@ -33,11 +34,14 @@ def read(
     group: Hashable | Answers | None = None,
     count: Hashable | None = None,
     classes: Sequence[Hashable] | None = None,
-    missing: Sequence[Hashable] = (),
-    repeats: str = "keep",
-    kind: str = "classes",
+    missing: Sequence[Hashable] | None = None,
+    repeats: str | None = None,
+    features: Any = None,
+    coder_features: Any = None,
+    kind: str | None = None,
     format: str | None = None,
-) -> Annotations:
+    **options: Any,
+) -> Any:
     """Read annotations from CSV or TSV files, or from a DataFrame.
 
     Parameters
@@ -58,54 +62,64 @@ def read(
         Values that mean "no label", beside empty cells, None and NaN.
     repeats : {"keep", "first", "last", "distinct"}
         What to keep when a coder labelled an item more than once.
-    kind : {"classes"}
-        What the labels are.
+    features, coder_features : table, array or path, optional
+        Numbers that describe each item, or each coder: a table keyed by their names, or an array
+        or sparse matrix if they are numbered by row.
+    kind : str, optional
+        What the labels are. By default classes, unless the columns show another kind.
     format : {"long", "patterns", "votes"}, optional
         A row per label (the default); a row per pattern with a column per coder and a count; or a
         row per item with a column of vote counts per class.
+    **options
+        The columns and settings of other kinds, such as `first` and `second` for comparisons.
 
     Warns
     -----
     AlmaWarning
         For whatever was dropped, merged or repeated. The result keeps these as `notices`.
     """
-    require_choice("kind", kind, [Annotations.kind])
-    format = format or "long"
-    require_choice("format", format, LAYOUTS)
     notices: list[str] = []
     table, origin = _table(source, notices)
-    if item is None and format != "long" and isinstance(source, pd.DataFrame):
+    if item is None and format not in (None, "long") and isinstance(source, pd.DataFrame):
         item = [name for name in source.index.names if name] or None
-    missing = missing if isinstance(missing, list | tuple | set) else [missing]
-    answers = {"gold": gold, "known": known, "group": group}
-    by_item = {role: a for role, a in answers.items() if isinstance(a, Mapping | pd.Series)}
-    roles = {"item": item, "coder": coder, "label": label, "count": count}
-    roles |= {role: None if role in by_item else column for role, column in answers.items()}
-    columns = LAYOUTS[format](table, roles, notices)
-    if columns.counts is None and (unused := usual_columns(table, "count")):
-        notices.append(f"Each row was counted once. If {listed(unused)} counts them, set count=.")
-    if classes is None and columns.coder is None:
-        absent = set(map(class_key, missing))
-        classes = [name for name in columns.label.cat.categories if class_key(name) not in absent]
-    data = build(
-        columns,
-        gold=by_item.get("gold"),
-        known=by_item.get("known"),
-        group=by_item.get("group"),
-        classes=classes,
-        missing=missing,
-        repeats=repeats,
-        source=origin,
-    )
+    if not isinstance(missing, list | tuple | set | None):
+        missing = [missing]
+    options |= {"item": item, "coder": coder, "label": label, "gold": gold, "known": known}
+    options |= {"group": group, "count": count, "classes": classes, "missing": missing}
+    options |= {"repeats": repeats, "format": format}
+    options = {name: value for name, value in options.items() if value is not None}
+
+    kind = _recognised(table) if kind is None else kind
+    require_choice("kind", kind, kinds_in(_KINDS))
+    from_table = for_kind(_KINDS, kind).from_table
+    require_options(f"read for {kind}", options, from_table)
+    data = from_table(table, origin, notices, **options)
+    if features is not None:
+        data = replace(data, features=features_for(data.items, features, "item", notices))
+    if coder_features is not None:
+        described = features_for(data.coders, coder_features, "coder", notices)
+        data = replace(data, coder_features=described)
     data = replace(data, notices=(*notices, *data.notices))
     for notice in data.notices:
         warn(notice)
     return data
 
 
-def as_annotations(data: Annotations | Source) -> Annotations:
-    """Let a path or a DataFrame stand wherever annotations are expected."""
-    return data if isinstance(data, Annotations) else read(data)
+def as_annotations(data: Data | Source, kinds: Sequence[str] = ()) -> Any:
+    """Let a path or a DataFrame stand wherever annotations of one of these kinds are expected."""
+    return data if isinstance(data, Data) else read(data, kind=implied_kind(kinds))
+
+
+def implied_kind(kinds: Sequence[str]) -> str | None:
+    """The kind to read for a model or rule of these kinds, or None to leave it to the table."""
+    return None if not kinds or "classes" in kinds else kinds[0]
+
+
+def _recognised(table: pd.DataFrame) -> str:
+    """The first kind whose own columns the table has."""
+    modules = {kind: for_kind(_KINDS, kind) for kind in kinds_in(_KINDS)}
+    found = (k for k, m in modules.items() if hasattr(m, "recognises") and m.recognises(table))
+    return next(found, "classes")
 
 
 def _table(source: Source, notices: list[str]) -> tuple[pd.DataFrame, str]:

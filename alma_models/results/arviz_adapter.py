@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from alma_models.data import NO_ANSWER
 from alma_models.errors import warn
 from alma_models.inference.memory import gigabytes
 from alma_models.results.labelled import coordinate, dataset, posterior_datasets
@@ -20,12 +19,14 @@ LOG_LIKELIHOOD_BYTES = 500_000_000
 
 def to_arviz(fit: "Fit", log_likelihood: bool | None, unit: str) -> Any:
     """See `Fit.to_arviz`."""
-    data = fit.data
-    groups = posterior_datasets(fit._posterior, data, as_draws=True)
-    groups["observed_data"] = xr.Dataset({"label": ("observation", data.codes.label)})
-    groups["constant_data"] = xr.Dataset(
-        {"item": ("observation", data.codes.item), "coder": ("observation", data.codes.coder)}
-    )
+    fit.data.require_unit(unit)
+    groups = posterior_datasets(fit._posterior, fit.data, as_draws=True)
+    arrays = {
+        name: (("observation", f"{name}_place")[: codes.ndim], codes)
+        for name, codes in fit.data.modelled.arrays().items()
+    }
+    groups["observed_data"] = xr.Dataset({"label": arrays.pop("label")})
+    groups["constant_data"] = xr.Dataset(arrays)
     if log_likelihood is None:
         log_likelihood = _affordable(fit, unit)
     if log_likelihood:
@@ -40,7 +41,7 @@ def to_arviz(fit: "Fit", log_likelihood: bool | None, unit: str) -> Any:
 
 
 def _affordable(fit: "Fit", unit: str) -> bool:
-    observations = int(fit.data.codes.counts.sum()) if unit == "item" else len(fit.data)
+    observations = int(fit.data.modelled.observations(unit).sum())
     size = 8 * observations * int(np.prod(fit._posterior.shape))
     if fit.model is None:
         warn("idata has no log likelihood, which needs the model: use open_fit(path, model=...).")
@@ -53,14 +54,12 @@ def _affordable(fit: "Fit", unit: str) -> bool:
 
 
 def _log_likelihood(fit: "Fit", unit: str) -> xr.Dataset:
-    data, codes = fit.data, fit.data.codes
     chunks, column = pointwise(fit._subject(), fit._posterior.flat(), unit)
+    count = fit.data.modelled.observations(unit)
+    times = count.to_numpy()  # ArviZ refuses an item of which nothing was observed
     if unit == "item":
-        # ArviZ refuses an item of which nothing was observed.
-        times = codes.counts * ((data.labels_per_item() > 0) | (codes.known != NO_ANSWER))
-        dim, names = "item", coordinate(data.items)
+        dim, names = fit.data.observation, coordinate(count.index)
     else:
-        times = codes.counts[codes.item]
         dim, names = "observation", np.arange(len(times))
     rows = np.repeat(np.arange(len(times)), times)
     names = names[rows]

@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from alma_models.data import Annotations
+from alma_models.data import Data
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.structure import GIVEN_LABEL
 
 
-def posterior_datasets(
-    posterior: Posterior, data: Annotations, as_draws: bool
-) -> dict[str, xr.Dataset]:
+def posterior_datasets(posterior: Posterior, data: Data, as_draws: bool) -> dict[str, xr.Dataset]:
     """The groups `posterior` (or `concentrations`, unless `as_draws`) and `sample_stats`."""
     names = dimension_names(posterior, data)
     if posterior.dirichlet_draws and not as_draws:
@@ -25,11 +23,11 @@ def posterior_datasets(
     return groups
 
 
-def dimension_names(posterior: Posterior, data: Annotations) -> dict[str, Any]:
+def dimension_names(posterior: Posterior, data: Data) -> dict[str, Any]:
     """The names along each dimension that has any."""
-    classes = dict.fromkeys(("true_class", GIVEN_LABEL), data.classes)
-    names = {"item": data.items, "coder": data.coders, **classes}
-    return names | ({"group": data.groups} if len(data.groups) else {}) | dict(posterior.coords)
+    names = data.modelled.dimensions()
+    labels = {GIVEN_LABEL: names["true_class"]} if "true_class" in names else {}
+    return names | labels | dict(posterior.coords)
 
 
 def dataset(

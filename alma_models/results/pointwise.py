@@ -9,7 +9,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from alma_models.errors import require_choice
 from alma_models.inference.chains import GENERATOR
 from alma_models.inference.evaluation import PerBlock, at_each_draw
 from alma_models.inference.layout import Block, Kept
@@ -17,7 +16,6 @@ from alma_models.inference.posterior import Arrays
 from alma_models.inference.problem import Problem, Values
 from alma_models.inference.task import Subject
 
-UNITS = ("item", "label")
 _BLOCK_VALUES = 20_000_000  # draws x labels at once
 _NUMBER = " number"  # each draw's, beside its sites
 SAMPLES = 32  # of an item's own parameters, at each draw
@@ -32,37 +30,37 @@ class Pointwise(NamedTuple):
 
 def pointwise(subject: Subject, draws: Arrays, unit: str, kept: Kept | None = None) -> Pointwise:
     """For (draw, ...) draws. A label's likelihood is given its item's other labels."""
-    require_choice("unit", unit, UNITS)
-    data = subject.data
-    labels_at_once = max(_BLOCK_VALUES // len(next(iter(draws.values()))), 1)
+    data, size = subject.data, len(next(iter(draws.values())))
+    data.require_unit(unit)
+    per_label = subject.structure.work_per_label // subject.structure.states
     task = subject.task(
-        merge_below=0.95 if unit == "item" else 0,
-        block_cells=labels_at_once * len(data.classes),
+        block_cells=max(_BLOCK_VALUES // size, 1) * per_label,
         most_lanes=1,
         kept=kept,
+        whole_observations=True,
+        track_labels=unit == "label",
     )
-    if unit == "item":
-        real = np.zeros(task.layout.blocks.design.known.shape[1:], bool)
-        real.reshape(-1)[task.layout.slot] = True
-        column = real.cumsum()[task.layout.slot] - 1
-    else:
-        design = task.layout.blocks.design
-        in_block = np.bincount(
-            task.layout.slot // design.items, data.labels_per_item(), len(design.item[0])
-        )
-        real, column = (
-            np.arange(design.labels) < in_block[:, None],
-            np.arange(len(data.codes.label)),
-        )
-    function = _scorer(unit, tuple(subject.structure.within("item")))
-    numbers = {_NUMBER: np.arange(len(next(iter(draws.values()))))}
-    draws = {site.name: draws[site.name] for site in subject.structure.latent} | numbers
-    chunks = (
-        at_each_draw(task, function, draws, block)[:, wanted]
-        for block, wanted in enumerate(real)
-        if wanted.any()
-    )
-    return Pointwise(chunks, column)
+    blocks, layout = task.layout.blocks, task.layout
+    slot = layout.slot if unit == "item" else layout.label_slot
+    assert slot is not None
+    real = np.zeros((blocks.design.weight if unit == "item" else blocks.labels).shape[1:3], bool)
+    real.reshape(-1)[slot] = True
+    opens = real
+    if data.item_edges is not None:  # the terms of an observation's items are added up
+        slot, opens = slot[data.item_edges[:-1]], np.zeros_like(real)
+        opens.reshape(-1)[slot] = True
+
+    function = _scorer(unit, tuple(subject.local))
+    draws = {site.name: draws[site.name] for site in subject.structure.latent}
+    draws[_NUMBER] = np.arange(size)
+
+    def of_block(block: int) -> np.ndarray:
+        terms = at_each_draw(task, function, draws, block)[:, real[block]]
+        starts = np.flatnonzero(opens[block][real[block]])
+        return terms if opens is real else np.add.reduceat(terms, starts, axis=1)
+
+    chunks = map(of_block, np.flatnonzero(real.any(axis=1)).tolist())
+    return Pointwise(chunks, opens.cumsum()[slot] - 1)
 
 
 @functools.cache

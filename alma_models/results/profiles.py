@@ -1,6 +1,5 @@
 """Coder profiles, read from the likelihood of any model."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +7,9 @@ import pandas as pd
 
 from alma_models.data import Annotations
 from alma_models.data.consensus import labels_given
-from alma_models.inference.evaluation import at_each_draw
-from alma_models.inference.layout import Block
-from alma_models.inference.posterior import Posterior
-from alma_models.inference.problem import Problem, Values
+from alma_models.inference.posterior import Arrays, Posterior
 from alma_models.inference.task import Task
+from alma_models.results.implied import implied
 
 INTERVAL = 0.9
 SURE = 0.9  # the posterior probability that a flag needs
@@ -38,10 +35,26 @@ class Profiles(NamedTuple):
 def profile(task: Task, posterior: Posterior, probabilities: np.ndarray) -> Profiles:
     """Summarise the prevalence and the confusion matrices that the draws imply."""
     data = task.subject.data
+    individual = bool(task.subject.structure.within("coder"))
+    matrices = implied(task, draws_for_profiles(task, posterior))
+    return profile_matrices(data, *matrices, probabilities, individual)
+
+
+def draws_for_profiles(task: Task, posterior: Posterior) -> Arrays:
+    """As many draws as are quick, if each gives a matrix for every coder."""
+    data = task.subject.data
     cells = max(len(data.coders) * len(data.classes) ** 2, task.subject.structure.size)
-    draws = posterior.flat(int(np.clip(_BUDGET // cells, _LEAST_DRAWS, _MOST_DRAWS)))
-    implied = _implied_by_group if task.subject.structure.exchangeable else _implied
-    by_group, confusion = at_each_draw(task, implied, draws)
+    return posterior.flat(int(np.clip(_BUDGET // cells, _LEAST_DRAWS, _MOST_DRAWS)))
+
+
+def profile_matrices(
+    data: Annotations,
+    by_group: np.ndarray,
+    confusion: np.ndarray,
+    probabilities: np.ndarray,
+    individual: bool,
+) -> Profiles:
+    """From draws of what `implied` gives. Only `individual` matrices can raise a flag."""
     sizes = np.bincount(data.codes.group, data.codes.counts, by_group.shape[1])
     prevalence = np.average(by_group, axis=1, weights=sizes).astype(by_group.dtype)
     usage = np.matmul(prevalence[:, None, None], confusion)[:, :, 0]
@@ -50,7 +63,6 @@ def profile(task: Task, posterior: Posterior, probabilities: np.ndarray) -> Prof
         np.ascontiguousarray(np.moveaxis(part, 0, -1))
         for part in (by_group, prevalence, usage, confusion.diagonal(axis1=2, axis2=3))
     )
-    individual = bool(task.subject.structure.within("coder"))
 
     accuracy = np.einsum("cs,jcs->js", prevalence, by_class)
     excess = usage - prevalence
@@ -109,18 +121,6 @@ def confusion_table(data: Annotations, matrices: np.ndarray) -> pd.DataFrame:
 def _with_classes(names: pd.Index, data: Annotations) -> pd.MultiIndex:
     codes = np.indices((len(names), len(data.classes))).reshape(2, -1)
     return pd.MultiIndex([names, data.classes], codes, names=[names.name, "true_class"])
-
-
-def _implied_by_group(problem: Problem, block: Block, values: Values) -> Any:
-    """Where items are all alike, one from each group speaks for every block."""
-    groups = block.design.groups
-    design = replace(block.design, items=groups, group=np.arange(groups), weight=np.ones(groups))
-    return _implied(problem, block._replace(design=design), values)
-
-
-def _implied(problem: Problem, block: Block, values: Values) -> Any:
-    parts = problem.likelihood(values, block).prevalence_and_confusion()
-    return [part.astype("float32") for part in parts]
 
 
 def _sure(holds: np.ndarray) -> np.ndarray:

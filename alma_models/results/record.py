@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from alma_models.data import Annotations
+from alma_models.data import Data
 from alma_models.errors import AlmaError
 from alma_models.files import StrPath
 from alma_models.inference.posterior import Posterior
@@ -16,9 +16,12 @@ from alma_models.models import Model
 from alma_models.results import summary
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Fit:
     """A fitted model. What can be done with one is a function: `diagnose`, `loo`, `predict`...
+
+    The tables are described here for class labels; the manual's page on each other kind gives its
+    columns. A table that does not apply is None.
 
     Attributes
     ----------
@@ -44,7 +47,9 @@ class Fit:
         accuracies as in `coders`, which gains a column `community`.
     membership : pandas.DataFrame or None
         For those models, coders x communities of probabilities.
-    data : Annotations
+    spans : pandas.DataFrame or None
+        For sequences, each likely span with its `probability`.
+    data : Data
         What was fitted.
     model : Model or None
         None for a reopened fit of a model that is not the package's own.
@@ -54,15 +59,16 @@ class Fit:
     """
 
     labels: pd.DataFrame
-    probabilities: pd.DataFrame
+    probabilities: pd.DataFrame | None = None
     coders: pd.DataFrame
-    confusion: pd.DataFrame
-    prevalence: pd.DataFrame
-    prevalence_by_group: pd.DataFrame | None
-    difficulty: pd.DataFrame | None
-    communities: pd.DataFrame | None
-    membership: pd.DataFrame | None
-    data: Annotations
+    confusion: pd.DataFrame | None = None
+    prevalence: pd.DataFrame | None = None
+    prevalence_by_group: pd.DataFrame | None = None
+    difficulty: pd.DataFrame | None = None
+    communities: pd.DataFrame | None = None
+    membership: pd.DataFrame | None = None
+    spans: pd.DataFrame | None = None
+    data: Any
     model: Model | None
     model_name: str
     run: Run
@@ -109,7 +115,7 @@ class Fit:
     def __getstate__(self) -> dict[str, Any]:
         return {entry.name: getattr(self, entry.name) for entry in fields(self)}
 
-    def _subject(self, data: Annotations | None = None) -> Subject:
+    def _subject(self, data: Data | None = None) -> Subject:
         if self.model is None:
             raise AlmaError(
                 f"This needs the code of the model {self.model_name}, which a saved fit does not "

@@ -1,7 +1,7 @@
 """A fit as a netCDF file. `docs/saved-fits.md` describes the format."""
 
 import json
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,33 +10,35 @@ import pandas as pd
 import xarray as xr
 
 from alma_models import models
-from alma_models.data import Annotations, Codes
+from alma_models.data import Annotations, Data
+from alma_models.data.consensus import tables_in
 from alma_models.errors import AlmaError
 from alma_models.files import StrPath, replacing
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.runner import Run
+from alma_models.kinds import for_kind
 from alma_models.results.encoding import decode, encode
+from alma_models.results.flattening import restore_record, restore_table, store_record, store_table
 from alma_models.results.labelled import posterior_datasets
 from alma_models.results.profiles import confusion_table
 from alma_models.results.record import Fit
 from alma_models.version import __version__
 
 FORMAT_VERSION = 1
-_AS_ARRAYS = ("codes", "parameters")
-_TABLES = ("labels", "coders", "prevalence")
-_OPTIONAL_TABLES = ("prevalence_by_group", "difficulty", "communities", "membership")
+_MATRICES = ("probabilities", "confusion")  # of class labels: their names are those of the data
 
 
 def save_fit(fit: Fit, path: StrPath) -> None:
     """See `Fit.save`."""
     data, posterior = fit.data, fit._posterior
     registered = models.REGISTRY.get(fit.model_name)
-    arrays = {f"codes.{name}": array for name, array in data.codes._asdict().items()}
-    arrays |= {f"parameters.{name}": array for name, array in data.parameters.items()}
-    arrays |= {name: getattr(fit, name).to_numpy() for name in ("probabilities", "confusion")}
-    present = [name for name in _OPTIONAL_TABLES if getattr(fit, name) is not None]
+    arrays: dict[str, Any] = {}
+    tables, usual = tables_in(fit), _usual_rows(data)
+    if isinstance(data, Annotations):
+        arrays |= {name: tables.pop(name).to_numpy() for name in _MATRICES}
     metadata = {
-        "data": {f.name: getattr(data, f.name) for f in fields(data) if f.name not in _AS_ARRAYS},
+        "kind": data.kind,
+        "data": store_record(data, arrays),
         "model": {
             "name": fit.model_name,
             "built_in": bool(
@@ -46,8 +48,8 @@ def save_fit(fit: Fit, path: StrPath) -> None:
         },
         "run": asdict(fit.run),
         "posterior": {k: v for k, v in vars(posterior).items() if k not in ("values", "stats")},
-        "tables": {k: _store_table(getattr(fit, k), k, arrays) for k in (*_TABLES, *present)},
-        "axes": {name: getattr(fit, name).axes for name in present},
+        "tables": {name: store_table(table, name, arrays) for name, table in tables.items()},
+        "axes": {k: t.axes for k, t in tables.items() if not t.index.identical(usual.get(k))},
     }
     arrays["metadata"] = np.frombuffer(json.dumps(encode(metadata)).encode(), np.uint8)
     own = {k: ([f"{k}.{axis}" for axis in range(np.ndim(v))], v) for k, v in arrays.items()}
@@ -55,7 +57,8 @@ def save_fit(fit: Fit, path: StrPath) -> None:
     tree = xr.DataTree.from_dict(groups)
     tree.attrs = {"alma_format": FORMAT_VERSION, "alma_version": __version__}
     checked = {
-        f"/{k}": {v: {"fletcher32": True} for v in g if g[v].ndim} for k, g in groups.items()
+        f"/{k}": {v: {"fletcher32": True} for v in g if g[v].ndim and g[v].size}
+        for k, g in groups.items()
     }
     with replacing(path) as temporary:
         tree.to_netcdf(temporary, engine="h5netcdf", encoding=checked)
@@ -101,26 +104,21 @@ def _restore(tree: xr.DataTree, code: models.ModelLike | None) -> Fit:
         variables = tree[name].data_vars.items() if name in tree.children else ()
         return {str(key): variable.to_numpy() for key, variable in variables}
 
-    def under(prefix: str) -> dict[str, np.ndarray]:
-        return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
-
     arrays = group("alma")
     metadata = decode(json.loads(arrays["metadata"].tobytes()))
-    codes = Codes(**under("codes."))
-    data = Annotations(**metadata["data"], codes=codes, parameters=under("parameters."))
-    indexes = {"labels": data.items, "coders": data.coders}
-    indexes["prevalence"] = data.classes.rename("true_class")
-    indexes |= {name: rows for name, (rows, _) in metadata["axes"].items()}
-    tables: dict[str, Any] = dict.fromkeys(_OPTIONAL_TABLES)
+    data = restore_record(_record_of(metadata.get("kind", "classes")), metadata["data"], arrays)
+    indexes = _usual_rows(data) | {name: rows for name, (rows, _) in metadata["axes"].items()}
+    tables: dict[str, Any] = {}
     for name, columns in metadata["tables"].items():
-        tables[name] = _restore_table(columns, under(f"{name}."), indexes[name])
+        tables[name] = restore_table(columns, name, arrays, indexes[name])
         if name in metadata["axes"]:
             tables[name].columns = metadata["axes"][name][1]
+    if isinstance(data, Annotations):
+        tables["probabilities"] = pd.DataFrame(arrays["probabilities"], data.items, data.classes)
+        tables["confusion"] = confusion_table(data, arrays["confusion"])
     values = group("concentrations") or group("posterior")
     return Fit(
         **tables,
-        probabilities=pd.DataFrame(arrays["probabilities"], data.items, data.classes),
-        confusion=confusion_table(data, arrays["confusion"]),
         data=data,
         model=_restore_model(code, **metadata["model"]),
         model_name=metadata["model"]["name"],
@@ -141,24 +139,16 @@ def _restore_model(
     return model(**settings)
 
 
-def _store_table(table: pd.DataFrame, name: str, arrays: dict[str, Any]) -> list[list[Any]]:
-    """Put the columns into `arrays`. Those of names go in as codes, with the names returned."""
-    columns = []
-    for position, (heading, column) in enumerate(table.items()):
-        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
-        values, names = (column.to_numpy(), None) if plain else pd.factorize(column)
-        arrays[f"{name}.{position}"] = values
-        columns.append([heading, names])
-    return columns
+def _record_of(kind: str) -> type[Data]:
+    if kind == Annotations.kind:
+        return Annotations
+    members = vars(for_kind("data", kind, "This version")).values()
+    return next(m for m in members if isinstance(m, type) and vars(m).get("kind") == kind)
 
 
-def _restore_table(
-    columns: list[list[Any]], arrays: dict[str, np.ndarray], index: pd.Index
-) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            heading: arrays[str(position)] if names is None else names[arrays[str(position)]]
-            for position, (heading, names) in enumerate(columns)
-        },
-        index=index,
-    )
+def _usual_rows(data: Data) -> dict[str, pd.Index]:
+    """The rows that tables have unless the file says otherwise."""
+    rows = {"labels": data.items, "coders": data.coders}
+    if isinstance(data, Annotations):
+        rows["prevalence"] = data.classes.rename("true_class")
+    return rows

@@ -1,12 +1,13 @@
 """A fit in a few lines, for terminals and notebooks."""
 
+from collections.abc import Iterable
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from alma_models.inference.runner import Run
-from alma_models.results.profiles import FLAGS
+from alma_models.kinds import for_kind
 from alma_models.text import counted, printable, table_text
 
 if TYPE_CHECKING:
@@ -62,32 +63,35 @@ def _heading(fit: "Fit") -> str:
 
 
 def _facts(fit: "Fit") -> list[str]:
-    counts, labels = fit.data.codes.counts, fit.labels
-    sure = counted(int(counts[labels["confidence"] >= SURE].sum()), "item")
-    facts = [
-        f"Labels: {sure} at {SURE:.0%} confidence or more, "
-        f"{int(counts[labels['tie']].sum()):,} too close to call."
-    ]
-    if not fit.data.anonymous:
-        raised = {flag: fit.coders["flags"].str.contains(flag).sum() for flag in FLAGS}
-        flags = ", ".join(f"{flag} {number:,}" for flag, number in raised.items() if number)
-        facts.append(f"Coders flagged: {flags or 'none'}.")
+    facts = for_kind("results.kinds", fit.data.kind).facts(fit)
     if fit.run.chosen_because:
         facts.append(f"Method: auto chose {fit.method}, because {fit.run.chosen_because}.")
     return [*facts, *fit.run.notes]
 
 
 def _tables(fit: "Fit") -> dict[str, pd.DataFrame]:
-    tables = {"Classes": fit.prevalence}
-    if fit.prevalence_by_group is not None and len(fit.prevalence_by_group) <= 2 * ROWS_SHOWN:
-        tables["Classes by group"] = fit.prevalence_by_group
-    if fit.communities is not None:
-        tables["Communities"] = fit.communities[["share", "share_low", "share_high", "accuracy"]]
-    if fit.difficulty is not None:
-        tables["The hardest items"] = fit.difficulty.head(ROWS_SHOWN // 2)
-    if not fit.data.anonymous:
-        columns = ["labels", "accuracy", "accuracy_low", "accuracy_high", "flags"]
-        coders = fit.coders[columns].sort_values("accuracy", kind="stable")
-        caption = "Coders" if len(coders) <= ROWS_SHOWN else "The least accurate coders"
-        tables[caption] = coders.head(ROWS_SHOWN)
+    tables = for_kind("results.kinds", fit.data.kind).shown(fit)
     return {caption: table.dropna(axis=1, how="all") for caption, table in tables.items()}
+
+
+def sureness(labels: pd.DataFrame, noun: str, counts: Any = 1) -> str:
+    """How many answers are sure, and how many are ties."""
+    sure = counted(int((counts * (labels["confidence"] >= SURE)).sum()), noun)
+    ties = int((counts * labels["tie"]).sum())
+    return f"Labels: {sure} at {SURE:.0%} confidence or more, {ties:,} too close to call."
+
+
+def flag_counts(fit: "Fit", flags: Iterable[str]) -> list[str]:
+    """How many coders have each flag, if there are coders."""
+    raised = {flag: fit.coders["flags"].str.contains(flag).sum() for flag in flags}
+    listing = ", ".join(f"{flag} {number:,}" for flag, number in raised.items() if number)
+    return [] if fit.data.anonymous else [f"Coders flagged: {listing or 'none'}."]
+
+
+def least_accurate(fit: "Fit", by: str = "accuracy") -> dict[str, pd.DataFrame]:
+    """The coders who are lowest by a column, under a caption, if there are coders."""
+    if fit.data.anonymous:
+        return {}
+    coders = fit.coders[["labels", by, f"{by}_low", f"{by}_high", "flags"]]
+    caption = "Coders" if len(coders) <= ROWS_SHOWN else "The least accurate coders"
+    return {caption: coders.sort_values(by, kind="stable").head(ROWS_SHOWN)}

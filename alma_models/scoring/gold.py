@@ -1,167 +1,19 @@
-"""Scoring a result, and each coder, against gold."""
+"""`score`: a result against gold, for any kind of data."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from alma_models.data import NO_ANSWER, Annotations
-from alma_models.data.annotations import tally
-from alma_models.data.classes import match_classes
-from alma_models.data.consensus import ROUNDING
-from alma_models.data.names import locate
-from alma_models.errors import AlmaError, warn
-from alma_models.text import counted
-
-PROBABILITY_FLOOR = 1e-6
+from alma_models.data import Data
+from alma_models.errors import AlmaError
+from alma_models.kinds import for_kind
 
 
-class Result(Protocol):
-    """A fit or a consensus."""
-
-    @property
-    def probabilities(self) -> pd.DataFrame: ...
-
-    @property
-    def coders(self) -> pd.DataFrame: ...
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Score:
-    """How a result compares with gold.
-
-    Attributes
-    ----------
-    items : int
-        The items scored: those with gold, less any whose answer was known to the result.
-    correct, ties : int
-        Items where gold alone is the likeliest class, and items where classes tie exactly.
-    accuracy : float
-        The share right, where a tie among t classes that include gold counts 1/t.
-    log_loss, brier : float
-        Means per item. Probabilities are floored at 1e-6 for the log loss.
-    classes : pandas.DataFrame
-        By class: gold `items`, `precision`, `recall` and `f1`.
-    coders : pandas.DataFrame
-        By coder: `labels` on items with gold, `correct`, `accuracy`, and the result's `estimate`
-        of that accuracy if it has one.
-    """
-
-    items: int
-    correct: int
-    ties: int
-    accuracy: float
-    log_loss: float
-    brier: float
-    classes: pd.DataFrame
-    coders: pd.DataFrame
-
-    def __repr__(self) -> str:
-        ties = f" and {self.ties:,} tied" if self.ties else ""
-        return (
-            f"Against gold: {self.correct:,} of {self.items:,} right{ties} (accuracy "
-            f"{self.accuracy:.3f}, log loss {self.log_loss:.3f}, Brier score {self.brier:.3f})"
-        )
-
-
-def score(result: Result, data: Annotations | None = None) -> Score:
+def score(result: Any, data: Data | None = None) -> Any:
     """Score a fit, a prediction or a rule's consensus against the gold of `data`.
 
-    Items and classes are matched by name. For a fit, `data` defaults to what was fitted.
+    Items and classes are matched by name. For a fit, `data` defaults to what was fitted. Class
+    labels get a `Score`, and each other kind a record of the measures that are usual for it.
     """
-    data, stated, probability, credit, is_gold, weight = _beside_gold(result, data)
-    of_gold = probability[is_gold]
-    return Score(
-        items=int(weight.sum()),
-        correct=int(weight[credit[is_gold] == 1].sum()),
-        ties=int(weight[_leaders(stated) > 1].sum()),
-        accuracy=float(np.average(credit[is_gold], weights=weight)),
-        log_loss=float(np.average(-np.log(of_gold.clip(PROBABILITY_FLOOR)), weights=weight)),
-        brier=float(np.average((stated**2).sum(axis=1) - 2 * of_gold + 1, weights=weight)),
-        classes=_by_class(
-            data.classes, weight @ (credit * is_gold), weight @ credit, weight @ is_gold
-        ),
-        coders=_by_coder(data, result.coders),
-    )
-
-
-def confidence_and_credit(
-    result: Result, data: Annotations | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each item that `score` scores: its confidence, how far it is right, and its count."""
-    items = _beside_gold(result, data)
-    return items.stated.max(axis=1), items.credit[items.is_gold], items.weight
-
-
-class _Scored(NamedTuple):
-    """By scored item. `stated` is over the result's classes, and the rest over those of `data`."""
-
-    data: Annotations
-    stated: np.ndarray
-    probability: np.ndarray
-    credit: np.ndarray
-    is_gold: np.ndarray
-    weight: np.ndarray
-
-
-def _beside_gold(result: Result, data: Annotations | None) -> _Scored:
-    fitted = getattr(result, "data", None)
-    data = fitted if data is None else data
-    if not isinstance(data, Annotations):
+    data = getattr(result, "data", None) if data is None else data
+    if not isinstance(data, Data):
         raise AlmaError("score needs annotations that have gold: score(result, data).")
-    gold = data.codes.gold
-    if (gold == NO_ANSWER).all():
-        raise AlmaError("The data have no gold answers to score against. Read them with gold=.")
-    row = locate(data.items, result.probabilities.index)
-    if absent := int(((gold != NO_ANSWER) & (row < 0)).sum()):
-        warn(f"Not scored: {counted(absent, 'item')} with gold that the result lacks.")
-    given_away = data.codes.known != NO_ANSWER
-    if fitted is not None:
-        given_away = given_away | (fitted.codes.known[row] != NO_ANSWER)
-    scored = (gold != NO_ANSWER) & (row >= 0) & ~given_away
-    if not scored.any():
-        raise AlmaError(
-            "No item can be scored: each one with gold is absent from the result or was a known "
-            "answer. Score against the data that the result was made from."
-        )
-
-    column = match_classes(data.classes, result.probabilities.columns)
-    stated = result.probabilities.to_numpy()[row[scored]]
-    probability = np.where(column >= 0, stated[:, column.clip(0)], 0)
-    leads = probability >= stated.max(axis=1, keepdims=True) - ROUNDING
-    credit = leads / _leaders(stated)[:, None]
-    is_gold = np.eye(len(data.classes), dtype=bool)[gold[scored]]
-    weight = data.codes.counts[scored]
-    return _Scored(data, stated, probability, credit, is_gold, weight)
-
-
-def _leaders(stated: np.ndarray) -> np.ndarray:
-    return (stated >= stated.max(axis=1, keepdims=True) - ROUNDING).sum(axis=1)
-
-
-def _by_class(
-    classes: pd.Index, hits: np.ndarray, chosen: np.ndarray, true: np.ndarray
-) -> pd.DataFrame:
-    with np.errstate(invalid="ignore"):
-        table = {
-            "precision": hits / chosen,
-            "recall": hits / true,
-            "f1": 2 * hits / (chosen + true),
-        }
-    return pd.DataFrame({"items": true, **table}, index=classes.rename("true_class"))
-
-
-def _by_coder(data: Annotations, profiles: pd.DataFrame) -> pd.DataFrame:
-    codes = data.codes
-    gold = codes.gold[codes.item]
-    weight = codes.counts[codes.item] * (gold != NO_ANSWER)
-    wrong, right = (
-        tally(codes.coder, codes.label == gold, len(data.coders), 2, weight).astype(int).T
-    )
-    table = pd.DataFrame({"labels": wrong + right, "correct": right}, index=data.coders)
-    table["accuracy"] = table["correct"] / table["labels"]
-    if "accuracy" in profiles:
-        estimates = np.append(profiles["accuracy"].to_numpy(), np.nan)
-        table["estimate"] = estimates[locate(data.coders, profiles.index)]
-    return table
+    return for_kind("scoring.kinds", data.kind, "score").score(result, data)

@@ -1,4 +1,4 @@
-"""`predict`: new items and new coders, without a refit.
+"""Predicting class labels.
 
 A fit's draws are the prior for a new item, so its class probabilities are the joint averaged over
 the draws and then normalised. New coders are first inferred from the new labels, with everything
@@ -17,10 +17,9 @@ from numpyro.primitives import Messenger
 
 from alma_models.data import NO_ANSWER, Annotations, Codes, Consensus
 from alma_models.data.classes import match_classes
-from alma_models.data.consensus import answer_tables
+from alma_models.data.consensus import TIE_MARGIN, answer_tables
 from alma_models.data.names import locate, recode
 from alma_models.errors import AlmaError, UnreliableFitWarning, warn
-from alma_models.fitting import TIE_MARGIN
 from alma_models.inference.devices import DeviceChoice
 from alma_models.inference.evaluation import mean_by_item
 from alma_models.inference.layout import Block
@@ -33,40 +32,21 @@ from alma_models.likelihoods import Design
 from alma_models.readers.reading import Source, as_annotations
 from alma_models.results.communities import community_tables
 from alma_models.results.profiles import profile
-from alma_models.results.record import Fit, require_fit
+from alma_models.results.record import Fit
 from alma_models.text import listed
 
 
 def predict(
-    fit: Fit,
-    data: Annotations | Source,
-    *,
-    seed: int = 0,
-    device: DeviceChoice = "cpu",
-    progress: bool | None = None,
+    fit: Fit, new: Annotations | Source, seed: int, device: DeviceChoice, progress: bool | None
 ) -> Consensus:
-    """Label new items with what a fit has learnt of its coders.
-
-    Coders and classes are matched by name, and every item is taken as new. Coders whom the fit has
-    not seen are inferred from `data`. The fit itself learns nothing, so refit once the new labels
-    are a large part of the whole.
-
-    Returns
-    -------
-    Consensus
-        Its `coders` are the profiles of those who labelled `data`, with a column `new`.
-    """
-    require_fit(fit, "predict")
-    given = as_annotations(data)
-    subject = fit._subject(_in_terms_of(fit.data, given))
+    given = as_annotations(new)
+    subject = fit._subject(in_terms_of(fit.data, given))
     structure, data = subject.structure, subject.data
     if not structure.exchangeable or structure.within("item"):
         raise AlmaError(
             f"{fit.model_name} has facts or parameters for each of its own items, so it cannot "
             "predict others. Fit it to the old and the new labels together."
         )
-    if fit.run.problems:
-        warn(f"The fit failed its checks. {' '.join(fit.run.problems)}", UnreliableFitWarning)
     names = [site.name for site in structure.latent]
     most = max(DRAW_BUDGET // structure.size, 100)
     old, mean = fit._posterior.flat(most), fit._posterior.mean()
@@ -107,7 +87,7 @@ def _relative_joint(problem: Problem, block: Block, pair: tuple[Values, Values])
     return jnp.exp((at_draw - jax.nn.logsumexp(at_mean, axis=-1, keepdims=True)).clip(max=600))
 
 
-def _in_terms_of(fitted: Annotations, data: Annotations) -> Annotations:
+def in_terms_of(fitted: Annotations, data: Annotations) -> Annotations:
     """`data` with the fit's classes, and with the fit's coders first and any newcomers after."""
     codes = data.codes
     classes = match_classes(data.classes, fitted.classes)

@@ -1,0 +1,32 @@
+"""`alma aggregate`."""
+
+from typing import Annotated
+
+from typer import Option
+
+import alma_models as alma
+from alma_models.cli import options, output
+from alma_models.cli.app import app
+from alma_models.cli.options import reads_files
+from alma_models.data import Data
+
+
+@app.command()
+@reads_files
+def aggregate(
+    data: Data,
+    rule: Annotated[
+        str | None,
+        Option(metavar="NAME", help="majority, bias_difference, bias_ratio or greedy_consensus."),
+    ] = None,
+    tolerance: Annotated[
+        int | None, Option(metavar="N", help="Disagreements that greedy_consensus forgives (15).")
+    ] = None,
+    out: options.Out = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Give each item its best label, by a model or by a rule."""
+    output.require_writable(out)
+    settings = {} if tolerance is None else {"tolerance": tolerance}
+    settings |= {} if rule else {"seed": seed}
+    output.deliver(alma.aggregate(data, rule, **settings), data, out)

@@ -1,0 +1,1 @@
+"""The predictive checks of each kind of data."""

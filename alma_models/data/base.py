@@ -1,0 +1,132 @@
+"""What every kind of data has, and what the rest of the package asks of it."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from alma_models.data.features import Features
+from alma_models.errors import AlmaError, require_choice
+from alma_models.text import counted, printable
+
+UNITS = ("item", "label")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Data(ABC):
+    """Labels of any kind. Made by `read`, `load` and `simulate`.
+
+    Attributes
+    ----------
+    kind : str
+    items, coders : pandas.Index
+        The names, as they were given.
+    source : str
+        Where the data came from.
+    notices : tuple of str
+        What was dropped, merged or repeated.
+    dropped : mapping
+        The number of rows left out, by reason.
+    anonymous : bool
+        Whether the data do not say who gave each label.
+    parameters : mapping
+        For simulated data, the values that generated them.
+    """
+
+    kind: ClassVar[str]
+    observation: ClassVar[str] = "item"  # what LOO leaves out at its default unit
+    units: ClassVar[tuple[str, ...]] = UNITS
+    also_serves: ClassVar[tuple[str, ...]] = ()  # other kinds whose models can be fitted to it
+
+    items: pd.Index
+    coders: pd.Index
+    features: Features | None = None
+    coder_features: Features | None = None
+    source: str = ""
+    notices: tuple[str, ...] = ()
+    dropped: Mapping[str, int] = field(default_factory=dict)
+    anonymous: bool = False
+    parameters: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """The number of labels."""
+
+    @abstractmethod
+    def __str__(self) -> str:
+        """The sizes, in a phrase."""
+
+    @property
+    @abstractmethod
+    def gold(self) -> pd.Series:
+        """The answers that score a result, where there are any. No model sees them."""
+
+    @abstractmethod
+    def to_frame(self) -> pd.DataFrame:
+        """The long table: a row per label."""
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Equal for two data sets that give a model the same observations."""
+
+    @property
+    def modelled(self) -> "Data":
+        """The form in which models see these data. The methods below are asked of that form."""
+        return self
+
+    def labels_per(self, plate: str) -> np.ndarray:
+        """How many labels each `item`, or each `coder`, has."""
+        raise NotImplementedError
+
+    def observations(self, unit: str) -> pd.Series:
+        """By observation of a unit of LOO, how many it stands for: 0 if it has nothing to score."""
+        raise NotImplementedError
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The codes with an entry per label, for ArviZ. What was observed is under `label`."""
+        raise NotImplementedError
+
+    def dimensions(self) -> dict[str, pd.Index]:
+        """The names along each plate."""
+        return {"item": self.items, "coder": self.coders}
+
+    @property
+    def item_edges(self) -> np.ndarray | None:
+        """If an observation spans adjacent items, where each begins, and where the last ends."""
+        return None
+
+    def require_unit(self, unit: str) -> None:
+        """Refuse a unit of LOO that these data do not have."""
+        require_choice("unit", unit, UNITS)
+        if unit not in self.units:
+            raise AlmaError(
+                f"The labels of one {self.observation} depend on each other, so they can only be "
+                "left out together. Use unit='item'."
+            )
+
+    def __repr__(self) -> str:
+        lines = [f"{type(self).__name__}: {self}", *self._details()]
+        for owner, features in (("item", self.features), ("coder", self.coder_features)):
+            if features is not None:
+                lines.append(f"Each {owner} has {counted(len(features.names), 'feature')}.")
+        if self.source:
+            lines.append(f"Source: {self.source}")
+        return "\n".join(map(printable, [*lines, *self.notices]))
+
+    def _details(self) -> list[str]:
+        return []
+
+
+def digest(*parts: Any) -> str:
+    """A fingerprint of arrays of numbers, and of anything else by its `repr`."""
+    result = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            result.update(np.ascontiguousarray(part, "f8" if part.dtype.kind == "f" else "i8").data)
+        else:
+            result.update(repr(part).encode())
+    return result.hexdigest()

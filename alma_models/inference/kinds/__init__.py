@@ -1,0 +1,1 @@
+"""How each kind of data is laid out for a model."""

@@ -1,0 +1,3 @@
+"""Models that learn a classifier together with the coders."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Models of anaphora."""
+
+__all__: list[str] = []

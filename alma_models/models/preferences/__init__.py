@@ -1,0 +1,3 @@
+"""Models of comparisons and best-worst choices."""
+
+__all__: list[str] = []

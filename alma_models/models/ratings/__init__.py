@@ -1,0 +1,3 @@
+"""Models of numeric ratings."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Models of tags and spans."""
+
+__all__: list[str] = []

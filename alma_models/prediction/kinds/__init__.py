@@ -1,0 +1,1 @@
+"""Prediction for each kind of data."""

@@ -1,0 +1,125 @@
+"""Features, from an array, a table or a file, matched to the items or coders."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alma_models.data.features import Features
+from alma_models.data.names import as_index, id_text, locate
+from alma_models.errors import AlmaError
+from alma_models.readers.columns import usual_columns
+from alma_models.readers.delimited import read_delimited
+from alma_models.text import counted, listed
+
+
+def features_for(names: pd.Index, source: Any, role: str, notices: list[str]) -> Features:
+    """A row for each name. A table is matched by its keys, and an array goes by position."""
+    keys, features = read_features(source, role)
+    if keys is None:
+        rows = _by_position(names, len(features.values), role)
+    else:
+        rows = locate(names, keys)
+        if (rows < 0).any():
+            raise AlmaError(
+                f"There are no features for {counted(int((rows < 0).sum()), role)}: "
+                f"{listed(names[rows < 0])}. The features are for {listed(keys)}. Give each "
+                f"{role} a row, under the same name."
+            )
+        if spare := len(keys) - len(rows):
+            notices.append(f"Ignored the features of {counted(spare, role)} that the data lack.")
+    return require_finite(features.take(rows), names, role)
+
+
+def read_features(source: Any, role: str = "item") -> tuple[pd.Index | None, Features]:
+    """The rows' keys, if they have any, and the rows."""
+    if isinstance(source, str | os.PathLike):
+        source = _from_file(Path(source).expanduser())
+    if isinstance(source, pd.Series):
+        source = source.to_frame()
+    if isinstance(source, pd.DataFrame):
+        return _from_table(source, role)
+    if hasattr(source, "tocsr"):
+        return None, _from_sparse(source.tocsr())
+    try:
+        values = np.asarray(source, dtype=np.float32)
+    except (TypeError, ValueError):
+        values = np.empty(0, np.float32)
+    if values.ndim != 2 or not values.size:
+        raise AlmaError(
+            f"Features must be numbers with a row for each {role}: an array, a sparse matrix, or "
+            f"a table keyed by {role}."
+        )
+    return None, Features(values, None, pd.RangeIndex(values.shape[1]))
+
+
+def require_finite(features: Features, names: pd.Index, role: str) -> Features:
+    """Refuse gaps, naming those who have them."""
+    if (broken := ~np.isfinite(features.values).all(axis=1)).any():
+        raise AlmaError(
+            f"The features of {counted(int(broken.sum()), role)} are missing or not finite: "
+            f"{listed(names[broken])}. Fill them in, or leave those {role}s out."
+        )
+    return features
+
+
+def _by_position(names: pd.Index, rows: int, role: str) -> np.ndarray:
+    """Names that are row numbers pick their rows. Any others would be matched by guesswork."""
+    position = locate(names, pd.RangeIndex(rows))
+    if (position >= 0).all() and len(names) == rows:
+        return position
+    texts = [id_text(name) for name in names]
+    if len(names) == rows and set(texts) == set(map(str, range(1, rows + 1))):
+        return np.array(texts, dtype=int) - 1
+    cause = (
+        f"the data have {counted(len(names), role)}, {listed(names)}"
+        if len(names) != rows
+        else f"the {role}s are not numbered by row: they are {listed(names)}"
+    )
+    raise AlmaError(
+        f"The features have {counted(rows, 'row')} without names, and {cause}. "
+        f"Give them as a table keyed by {role}: pandas.DataFrame(array, index=names)."
+    )
+
+
+def _from_file(path: Path) -> Any:
+    if path.suffix != ".npy":
+        return read_delimited(path, [])
+    try:
+        return np.load(path, allow_pickle=False)
+    except (OSError, ValueError, EOFError) as error:
+        raise AlmaError(f"Cannot read {path} as an array ({error}). Check the path.") from error
+
+
+def _from_table(table: pd.DataFrame, role: str) -> tuple[pd.Index, Features]:
+    key = usual_columns(table, role)[:1] or [c for c in table.columns[:1] if c == "Unnamed: 0"]
+    if key and isinstance(table.index, pd.RangeIndex):
+        table = table.drop(columns=key).set_axis(as_index(table[key[0]].tolist()))
+    if table.index.has_duplicates:
+        raise AlmaError(
+            f"The features have several rows for {listed(table.index[table.index.duplicated()])}. "
+            f"Give each {role} one."
+        )
+    numbers = table.apply(
+        lambda column: (
+            column
+            if pd.api.types.is_numeric_dtype(column)
+            else pd.to_numeric(column.astype(object), errors="coerce")
+        )
+    )
+    if len(texts := table.columns[numbers.isna().all()]) or not table.shape[1]:
+        raise AlmaError(
+            f"The features' columns [{listed(texts)}] hold no numbers. Keep one column called "
+            f"{role!r}, with the names, and otherwise only numbers."
+        )
+    return table.index, Features(numbers.to_numpy(np.float32, na_value=np.nan), None, table.columns)
+
+
+def _from_sparse(matrix: Any) -> Features:
+    sizes = np.diff(matrix.indptr)
+    used = np.arange(sizes.max(initial=1)) < sizes[:, None]
+    values, columns = np.zeros(used.shape, np.float32), np.zeros(used.shape, np.int32)
+    values[used], columns[used] = matrix.data, matrix.indices
+    return Features(values, columns, pd.RangeIndex(matrix.shape[1]))

@@ -1,0 +1,1 @@
+"""From a table to each kind of data."""

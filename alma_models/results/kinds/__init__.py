@@ -1,0 +1,1 @@
+"""The tables of a fit, and its summary, for each kind of data."""

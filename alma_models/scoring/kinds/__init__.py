@@ -1,0 +1,1 @@
+"""The score against gold, for each kind of data."""

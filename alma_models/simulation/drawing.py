@@ -1,0 +1,65 @@
+"""Running a model forwards, and dealing items to coders."""
+
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from numpyro import handlers
+
+from alma_models.errors import AlmaError, require_choice, require_whole
+from alma_models.inference.compiling import compiled
+from alma_models.inference.problem import LABEL, Program, Values
+from alma_models.inference.task import Subject
+
+
+class Drawn(NamedTuple):
+    """The labels, what was summed out behind them, and the sampled and deterministic sites."""
+
+    labels: np.ndarray
+    truth: Any
+    sites: dict[str, np.ndarray]
+
+
+def draw(subject: Subject, given: Values, rng: np.random.Generator) -> Drawn:
+    """One draw from the model, in which the `given` sites are fixed."""
+    shapes, fixed = {site.name: site.shape for site in subject.structure.latent}, {}
+    for name, value in given.items():
+        require_choice(f"parameter of {subject.model.name}", name, shapes)
+        try:
+            fixed[name] = np.broadcast_to(np.asarray(value, dtype=float), shapes[name])
+        except ValueError as error:
+            raise AlmaError(f"{name} needs numbers that fit the shape {shapes[name]}.") from error
+    arguments = subject.whole.design, subject.priors, fixed, np.uint32(rng.integers(2**32))
+    labels, truth, sites, valid = jax.device_get(_generate(subject.program, *arguments))
+    if outside := [name for name in fixed if not valid[name]]:
+        raise AlmaError(
+            f"The values given for {outside[0]} are impossible. Probabilities must sum to 1 over "
+            "their last axis, and scales must be positive."
+        )
+    return Drawn(labels, truth, sites)
+
+
+def deal(items: int, coders: int, per_item: int | None, rng: np.random.Generator) -> np.ndarray:
+    """For each item, a sorted row of different coders."""
+    per_item = min(5, coders) if per_item is None else per_item
+    require_whole("labels_per_item", per_item, 1)
+    if per_item > coders:
+        raise AlmaError(
+            f"{per_item} labels per item need at least {per_item} coders, not {coders}."
+        )
+    # Floyd's way to sample without replacement, which needs no table of items x coders.
+    chosen = np.empty((items, per_item), np.int32)
+    for place, last in enumerate(range(coders - per_item, coders)):
+        pick = rng.integers(last + 1, size=items)
+        chosen[:, place] = np.where((chosen[:, :place] == pick[:, None]).any(axis=1), last, pick)
+    return np.sort(chosen)
+
+
+@compiled("program")
+def _generate(program: Program, design: Any, priors: Any, given: Values, seed: jax.Array) -> Any:
+    parameters_key, labels_key = jax.random.split(jax.random.key(seed))
+    seeded = handlers.seed(handlers.substitute(program, dict(given)), parameters_key)
+    sites = handlers.trace(seeded).get_trace(design, None, priors)
+    values = {k: site["value"] for k, site in sites.items() if site["type"] != "plate"}
+    valid = {name: sites[name]["fn"].support(given[name]).all() for name in given}
+    return *sites[LABEL]["fn"].sample_with_truth(labels_key), values, valid

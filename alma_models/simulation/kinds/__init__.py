@@ -1,0 +1,1 @@
+"""Simulated data of each kind."""
