@@ -41,7 +41,7 @@ def fit(
         A name, a configured model from `alma_models.models`, or your own NumPyro function.
         The default is `dawid_skene`, `pooled` for vote counts, and for another kind of data its
         usual model.
-    method : {"auto", "nuts", "gibbs", "svi", "vb", "map"}
+    method : {"auto", "nuts", "gibbs", "svi", "vb", "map", "adam"}
         `auto` samples exactly while that is affordable and approximates beyond.
     priors : mapping, optional
         Such as `{"accuracy": {"expert": 0.95}, "strength": 10}`. Print a model to see its own.
@@ -56,7 +56,8 @@ def fit(
     **options
         Of `nuts`: `target_accept`, `max_tree_depth`, `thin`. Of `gibbs`: `thin`. Of `vb`:
         `restarts`, `start` (a fit, or the path of one), `tolerance`, `max_steps`. Of `svi`:
-        `guide`, `batch_size`, `learning_rate`, `max_steps`. Of `map`: `max_steps`.
+        `guide`, `batch_size`, `learning_rate`, `max_steps`. Of `map`: `max_steps`. Of `adam`:
+        `batch_size`, `learning_rate`, `held_out`, `max_epochs`.
 
     Warns
     -----

@@ -136,7 +136,7 @@ def test_vectorised_chains_as_on_a_gpu(crowd, crowd_fit, monkeypatch, method):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("method", list(methods.METHODS))
+@pytest.mark.parametrize("method", [name for name in methods.METHODS if name != "adam"])
 def test_cpu_and_gpu_agree(crowd, method):
     if not has_gpu():
         pytest.skip("JAX finds no GPU")

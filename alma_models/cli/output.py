@@ -54,7 +54,7 @@ def print_csv(table: pd.DataFrame) -> None:
 def score_line(result: "Consensus | Fit", data: Data) -> str:
     """The score against gold, or nothing if there is none."""
     try:
-        return f"{score(result, data)}\n" if len(data.gold) else ""
+        return f"{score(result, data)}\n" if len(getattr(data, "gold", ())) else ""
     except AlmaError as error:
         warn(str(error))
         return ""

@@ -21,6 +21,12 @@ def verdict(run: Run) -> str:
     """Whether the fit can be relied on, in plain words."""
     if run.problems:
         return " ".join(["Do not rely on this fit.", *run.problems])
+    if "epochs" in run.checks:
+        return (
+            f"Training ended after {counted(run.checks['epochs'], 'epoch')}. The result is one set "
+            "of weights, not a mode or a posterior: it has no intervals, and is too sure of its "
+            "own items."
+        )
     if run.gives == "point":
         return "The mode was found. It has no intervals, and its probabilities are too sure."
     if run.gives == "approximate":

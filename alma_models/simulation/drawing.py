@@ -4,8 +4,10 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import pandas as pd
 from numpyro import handlers
 
+from alma_models.data.features import Features
 from alma_models.errors import AlmaError, require_choice, require_whole
 from alma_models.inference.compiling import compiled
 from alma_models.inference.problem import LABEL, Program, Values
@@ -53,6 +55,11 @@ def deal(items: int, coders: int, per_item: int | None, rng: np.random.Generator
         pick = rng.integers(last + 1, size=items)
         chosen[:, place] = np.where((chosen[:, :place] == pick[:, None]).any(axis=1), last, pick)
     return np.sort(chosen)
+
+
+def random_features(items: int, rng: np.random.Generator, width: int = 5) -> Features:
+    """Independent standard normals."""
+    return Features(rng.standard_normal((items, width), np.float32), None, pd.RangeIndex(width))
 
 
 @compiled("program")

@@ -12,7 +12,7 @@ from alma_models.data.classes import declared_classes
 from alma_models.data.expansion import expanded
 from alma_models.errors import require_whole
 from alma_models.models import Model
-from alma_models.simulation.drawing import Drawn, deal
+from alma_models.simulation.drawing import Drawn, deal, random_features
 
 like = expanded
 
@@ -37,6 +37,7 @@ def blank(
         coders=pd.RangeIndex(coders, name="coder"),
         classes=declared_classes(classes),  # type: ignore[arg-type]
         codes=Codes(item, chosen.ravel(), 0 * item, none, none, once, 0 * none),
+        features=random_features(items, rng) if model.features else None,
     )
 
 
