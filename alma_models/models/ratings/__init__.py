@@ -1,3 +1,5 @@
 """Models of numeric ratings."""
 
-__all__: list[str] = []
+from alma_models.models.ratings.rating import rating
+
+__all__ = ["rating"]

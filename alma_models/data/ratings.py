@@ -1,0 +1,140 @@
+"""The record of who gave which item which number."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from alma_models.data.base import Data, digest
+from alma_models.text import counted
+
+FAR = 20  # typical deviations from the median; a label beyond is probably a slip or a code
+_FARTHEST = 1e6  # standard deviations; float32 must hold the square of a residual
+
+
+class RatingCodes(NamedTuple):
+    """`item` and `coder` are positions, and with `label` are sorted in that order. `gold` and
+    `known` have an entry per item, which is NaN where there is no answer."""
+
+    item: np.ndarray
+    coder: np.ndarray
+    label: np.ndarray
+    gold: np.ndarray
+    known: np.ndarray
+
+
+class Ruler(NamedTuple):
+    """What turns ratings into standard scores, so that one set of priors suits any scale."""
+
+    centre: float = 0.0
+    unit: float = 1.0
+    step: float = 0.0  # between the numbers that coders use, in units; 0 if they do not round
+
+    @classmethod
+    def of(cls, labels: np.ndarray) -> "Ruler":
+        """The labels' mean and deviation, with any that lie far from the rest pulled in."""
+        usual = labels.clip(*usual_range(labels))
+        reach = float(np.ptp(usual))
+        unit = reach * float(((usual - usual[0]) / reach).std()) if reach else 1.0
+        gaps = np.diff(np.unique(usual))
+        rounded = 0 < len(gaps) < len(labels) / 2
+        return cls(float(usual.mean()), unit, float(np.median(gaps)) / unit if rounded else 0.0)
+
+    def standard(self, ratings: np.ndarray) -> np.ndarray:
+        return ((ratings - self.centre) / self.unit).clip(-_FARTHEST, _FARTHEST)
+
+    def restored(self, scores: np.ndarray) -> np.ndarray:
+        return self.centre + self.unit * np.asarray(scores, dtype=float)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Ratings(Data):
+    """Numbers given by coders to items. It has the attributes of `Data`."""
+
+    kind: ClassVar[str] = "ratings"
+    label_worth: ClassVar[float] = 15.0
+
+    codes: RatingCodes
+    ruler: Ruler | None = None  # if there is one, the labels and known answers are scores on it
+
+    def __post_init__(self) -> None:
+        for array in self.codes:
+            array.flags.writeable = False
+
+    def __len__(self) -> int:
+        """The number of labels."""
+        return len(self.codes.label)
+
+    @property
+    def gold(self) -> pd.Series:
+        """The answers that score a result, for the items that have one. No model sees them."""
+        return pd.Series(self.codes.gold, self.items, name="gold").dropna()
+
+    @property
+    def known(self) -> pd.Series:
+        """The answers that models condition on, for the items that have one."""
+        return pd.Series(self.codes.known, self.items, name="known").dropna()
+
+    @cached_property
+    def modelled(self) -> "Ratings":
+        """As standard scores."""
+        return self if self.ruler else self.measured_by(Ruler.of(self.codes.label))
+
+    def measured_by(self, ruler: Ruler) -> "Ratings":
+        """As scores on this ruler, which may be that of other data."""
+        label, known = ruler.standard(self.codes.label), ruler.standard(self.codes.known)
+        return replace(self, codes=self.codes._replace(label=label, known=known), ruler=ruler)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The long table: a row per label, with any `gold` and `known`."""
+        codes = self.codes
+        table = self.items[codes.item].to_frame(index=False)
+        table["coder"], table["label"] = self.coders[codes.coder], codes.label
+        for name, answers in (("gold", codes.gold), ("known", codes.known)):
+            if not np.isnan(answers).all():
+                table[name] = answers[codes.item]
+        return table
+
+    def means(self) -> np.ndarray:
+        """Each item's mean label, or NaN if it has none."""
+        sizes = self.labels_per("item")
+        total = np.bincount(self.codes.item, self.codes.label, len(sizes))
+        return total / np.where(sizes, sizes, np.nan)
+
+    def labels_per(self, plate: str) -> np.ndarray:
+        return np.bincount(getattr(self.codes, plate), minlength=len(self.dimensions()[plate]))
+
+    def observations(self, unit: str) -> pd.Series:
+        codes = self.codes
+        if unit == "item":
+            seen = (self.labels_per("item") > 0) | ~np.isnan(codes.known)
+            return pd.Series(seen.astype(np.int64), self.items, name="count")
+        keys = self.items[codes.item].to_frame(index=False).assign(coder=self.coders[codes.coder])
+        return pd.Series(1, pd.MultiIndex.from_frame(keys), name="count")
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"item": self.codes.item, "coder": self.codes.coder, "label": self.codes.label}
+
+    def fingerprint(self) -> str:
+        return digest(self.kind, *self.codes._replace(gold=np.empty(0)), self.ruler)
+
+    def __str__(self) -> str:
+        return (
+            f"{counted(len(self), 'rating')} of {counted(len(self.items), 'item')} "
+            f"by {counted(len(self.coders), 'coder')}"
+        )
+
+    def _details(self) -> list[str]:
+        lines = [f"Ratings run from {self.codes.label.min():g} to {self.codes.label.max():g}."]
+        answers = {"Gold": len(self.gold), "Known": len(self.known)}
+        return lines + [f"{name} answers: {size:,}" for name, size in answers.items() if size]
+
+
+def usual_range(labels: np.ndarray) -> tuple[float, float]:
+    """The bounds beyond which a label is far from the rest."""
+    median = float(np.median(labels))
+    distance = np.abs(labels - median)
+    typical = float(np.median(distance[distance > 0])) if distance.any() else 0.0
+    return median - FAR * typical, median + FAR * typical

@@ -1,0 +1,204 @@
+"""Who rated what, and the distribution of the ratings."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+from numpyro.distributions import Normal, constraints
+
+from alma_models.likelihoods.base import Likelihood
+from alma_models.likelihoods.design import Vector, nested_plates
+from alma_models.likelihoods.features import FeatureRows
+from alma_models.likelihoods.gathering import take
+
+NODES = 81  # of the integral over an item's value
+REACH = 6.0  # of those nodes, in prior deviations
+_REWEIGHTINGS = 5
+_STATIC = {"static": True}
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class RatingDesign:
+    """Who rated what, without the ratings, which a model sees as standard scores.
+
+    Attributes
+    ----------
+    item, coder, mask, weight, items, coders, labels, features
+        As in `Design`.
+    known, is_known : array, an entry per item
+        Its true value as a standard score, and whether it has one.
+    centre, unit : number
+        A rating is `centre + unit * score`.
+    rounding : number
+        The least noise that a score can have: that of rounding it to the steps of the scale.
+    anchored : bool
+        Whether the data have any known answer.
+    """
+
+    item: Vector
+    coder: Vector
+    mask: Vector
+    weight: Vector
+    known: Vector
+    is_known: Vector
+    centre: Vector
+    unit: Vector
+    rounding: Vector
+    items: int = field(metadata=_STATIC)
+    coders: int = field(metadata=_STATIC)
+    labels: int = field(metadata=_STATIC)
+    anchored: bool = field(metadata=_STATIC)
+    features: FeatureRows | None = None
+
+    def plates(self, *names: str, **own: int) -> AbstractContextManager[None]:
+        """Nested plates, outermost first: `item` or `coder`, then the model's `own`."""
+        return nested_plates({"item": self.items, "coder": self.coders}, names, own)
+
+
+class NoisyRatings(Likelihood):
+    """Ratings that are independent given their item's value, all as standard scores:
+
+        label[n] = bias[coder] + scale[coder] * value[item] + noise[coder] * Student's t
+
+    A known answer takes the place of its item's value. Densities are in the ratings' own units.
+
+    Parameters
+    ----------
+    design : RatingDesign
+    value : array, an entry per item
+    bias, scale, noise : number, or array with an entry per coder
+        The design's `rounding` is added to the noise, or a coder who repeats one number would have
+        an unbounded density.
+    tails : number
+        The degrees of freedom, at least 3. The fewer, the less an outlier counts.
+    prior : (mean, deviation), optional
+        If the model drew the values from a normal, that normal: two numbers, or arrays by item.
+        LOO then integrates over it, and it gives the density of the known answers. Leave it out
+        where the values are a function of the items' features.
+    """
+
+    pytree_data_fields = ("design", "value", "bias", "scale", "noise", "tails", "prior")
+    support = constraints.real_vector
+
+    def __init__(
+        self,
+        design: RatingDesign,
+        value: Float[Array, " item"],
+        bias: Any,
+        scale: Any,
+        noise: Any,
+        *,
+        tails: Any = 4.0,
+        prior: tuple[Any, Any] | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        self.design, self.tails, self.prior = design, jnp.asarray(tails), prior
+        self.value = jnp.where(design.is_known, design.known, value)
+        self.bias, self.scale, self.noise = (
+            jnp.broadcast_to(jnp.asarray(part, float), design.coders)
+            for part in (bias, scale, jnp.sqrt(noise**2 + design.rounding**2))
+        )
+        super().__init__(batch_shape=(), event_shape=(design.labels,), validate_args=validate_args)
+
+    @property
+    def parameters(self) -> list[jax.Array]:
+        return [self.value, self.bias, self.scale, self.noise, self.tails]
+
+    @property
+    def work_per_label(self) -> int:
+        return 4
+
+    def log_prob(self, value: Float[Array, " labels"]) -> Float[Array, " item"]:
+        """One term per item, times the item's weight."""
+        terms = self._by_item(self.log_prob_by_label(value)[:, None])[:, 0]
+        return (terms + self._log_known()) * self.design.weight
+
+    def log_prob_by_label(self, value: Float[Array, " labels"]) -> Float[Array, " labels"]:
+        """The log density of each label given its item's value."""
+        return self._log_densities(value, self.value[:, None])[:, 0]
+
+    def log_marginal(self, value: Float[Array, " labels"], unit: str) -> jax.Array | None:
+        """With the values integrated out: of each item's labels, or of each given the others."""
+        if self.prior is None:
+            return None
+        nodes, log_weights = self._nodes(value)
+        own = self._log_densities(value, nodes)
+        joint = log_weights + self._by_item(own)
+        if unit == "item":
+            return jax.nn.logsumexp(joint, axis=1) + self._log_known()
+        others = joint[self.design.item] - (self.design.mask > 0)[:, None] * own
+        return jax.nn.logsumexp(jax.nn.log_softmax(others) + own, axis=1)
+
+    def in_own_units(self) -> dict[str, jax.Array]:
+        """The values, and the coders' bias at the centre of the ratings, scale and noise."""
+        centre, unit = self.design.centre, self.design.unit
+        return {
+            "value": centre + unit * self.value,
+            "bias": unit * self.bias,
+            "scale": self.scale,
+            "noise": unit * self.noise,
+        }
+
+    def sample_with_truth(
+        self, key: jax.Array, sample_shape: tuple[int, ...] = ()
+    ) -> tuple[Float[Array, "... labels"], Float[Array, " item"]]:
+        """Draw labels, and give the values behind them."""
+        item, coder = self.design.item, self.design.coder
+        error = jax.random.t(key, self.tails, (*sample_shape, self.design.labels))
+        expected = self.bias[coder] + self.scale[coder] * self.value[item]
+        return expected + self.noise[coder] * error, self.value
+
+    def _log_densities(
+        self, labels: jax.Array, values: Float[Array, "item node"]
+    ) -> Float[Array, "labels node"]:
+        # A series for the t's constant: in float32, a difference of log gammas is too rough.
+        h = 1 / self.tails
+        constant = -np.log(2 * np.pi) / 2 - h / 4 + h**3 / 24 - h**5 / 20 + 17 * h**7 / 112
+        height = constant - jnp.log(self.noise) - jnp.log(self.design.unit)
+        table = jnp.stack([self.bias, self.scale, 1 / self.noise, height], axis=1)
+        bias, scale, sharpness, height = jnp.split(take(table, self.design.coder), 4, axis=1)
+        error = (labels[:, None] - bias - scale * take(values, self.design.item)) * sharpness
+        return height - (self.tails + 1) / 2 * jnp.log1p(h * error**2)
+
+    def _by_item(self, terms: Float[Array, "labels column"]) -> Float[Array, "item column"]:
+        counted = self.design.mask[:, None] * terms
+        return jax.ops.segment_sum(
+            counted, self.design.item, self.design.items, mode="promise_in_bounds"
+        )
+
+    def _log_known(self) -> Any:
+        if self.prior is None or not self.design.anchored:
+            return 0.0
+        density = Normal(*self.prior).log_prob(self.design.known) - jnp.log(self.design.unit)
+        return jnp.where(self.design.is_known, density, 0)
+
+    def _nodes(self, labels: jax.Array) -> tuple[Float[Array, "item node"], jax.Array]:
+        """For each item, nodes that are close at its peak and ever wider apart in its tails, and
+        their log weights under the prior."""
+        assert self.prior is not None
+        design = self.design
+        mean, deviation = (jnp.broadcast_to(part, design.items) for part in self.prior)
+        bias, scale, noise = (part[design.coder] for part in (self.bias, self.scale, self.noise))
+        peak = mean
+        for _ in range(_REWEIGHTINGS):
+            error = (labels - bias - scale * peak[design.item]) / noise
+            trust = (self.tails + 1) / (self.tails + error**2) * scale / noise**2
+            pull, firmness = self._by_item(jnp.stack([trust * (labels - bias), trust * scale], 1)).T
+            precision = firmness + deviation**-2
+            peak = (pull + mean / deviation**2) / precision
+        width = precision[:, None] ** -0.5
+        reach = jnp.arcsinh((abs(peak - mean) + REACH * deviation)[:, None] / width)
+        angle = reach * jnp.linspace(-1, 1, NODES)
+        nodes = peak[:, None] + width * jnp.sinh(angle)
+        log_weights = jnp.log(width * jnp.cosh(angle) * reach * 2 / (NODES - 1))
+        log_weights += Normal(mean[:, None], deviation[:, None]).log_prob(nodes)
+        known = jnp.asarray(design.is_known)[:, None]
+        return (
+            jnp.where(known, design.known[:, None], nodes),
+            jnp.where(known, -np.log(NODES), log_weights),
+        )

@@ -1,0 +1,85 @@
+"""A true value for each item, and a bias, a scale and a noise for each coder."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+
+from alma_models.data.ratings import Ratings
+from alma_models.likelihoods.ratings import NoisyRatings, RatingDesign
+from alma_models.models.declaration import model
+from alma_models.models.priors import positive
+
+
+class Priors(NamedTuple):
+    noise: np.ndarray
+    bias_spread: np.ndarray
+    scale_spread: np.ndarray
+    noise_spread: np.ndarray
+
+
+def _priors(
+    data: Ratings,
+    *,
+    noise: float = 0.5,
+    bias_spread: float = 0.5,
+    scale_spread: float = 0.3,
+    noise_spread: float = 0.5,
+) -> Priors:
+    """All are in standard deviations of the ratings, so they suit any scale.
+
+    noise : number
+        The median of the log-normal prior on a typical coder's noise.
+    bias_spread, scale_spread, noise_spread : number
+        The scales of the half-normal priors on how far coders differ: in bias, in scale and in the
+        log of their noise.
+    """
+    stated = noise, bias_spread, scale_spread, noise_spread
+    return Priors(*map(positive, Priors._fields, stated))  # type: ignore[arg-type]
+
+
+@model(priors=_priors, kind="ratings", exchangeable=False,
+    event_dims={"value": ["item"], "bias": ["coder"], "scale": ["coder"], "noise": ["coder"]})
+def rating(design: RatingDesign, labels: Array | None = None, *, priors: Priors) -> None:
+    """Each coder reads an item's true value with their own bias, scale and noise.
+
+    The values are normal, and each is what a typical coder would say on average. Known answers
+    define the scale instead, and the whole crowd may then be off it. All three traits are pooled
+    towards the crowd's. The errors follow Student's t, with at least 4 degrees of freedom, so a
+    stray rating counts for little. Choose it for scores, or for a scale with many points.
+
+    References
+    ----------
+    Jöreskog (1971). Statistical analysis of sets of congeneric tests. Psychometrika 36.
+    Lange, Little & Taylor (1989). Robust statistical modeling using the t distribution. JASA 84.
+    """
+    level = numpyro.sample("level", dist.Normal(0, 1))
+    spread = numpyro.sample("spread", dist.LogNormal(-0.4, 0.5))
+    typical_noise = numpyro.sample("typical_noise", dist.Normal(jnp.log(priors.noise), 0.7))
+    bias_spread = numpyro.sample("bias_spread", dist.HalfNormal(priors.bias_spread))
+    scale_spread = numpyro.sample("scale_spread", dist.HalfNormal(priors.scale_spread))
+    noise_spread = numpyro.sample("noise_spread", dist.HalfNormal(priors.noise_spread))
+    tails = 4 / numpyro.sample("heaviness", dist.Uniform(0, 1))
+
+    # Coders respond to an item's standing, since the labels fix that far better than its value.
+    with design.plates("item"):
+        standing = numpyro.sample("standing", dist.Normal(0, 1))
+    with design.plates("coder"):
+        intercept = numpyro.sample("intercept", dist.Normal(level, bias_spread))
+        # Counted from 1, so that every method starts with high ratings meaning high values.
+        slope = 1 + numpyro.sample("slope_less_1", dist.Normal(spread - 1, spread * scale_spread))
+        noise = jnp.exp(numpyro.sample("log_noise", dist.Normal(typical_noise, noise_spread)))
+    if design.anchored:
+        level = numpyro.sample("true_level", dist.Normal(level, 1))
+        spread = numpyro.sample("true_spread", dist.LogNormal(jnp.log(spread), 0.5))
+
+    value, scale = level + spread * standing, slope / spread
+    likelihood = NoisyRatings(
+        design, value, intercept - scale * level, scale, noise, tails=tails, prior=(level, spread)
+    )
+    for name, quantity in likelihood.in_own_units().items():
+        numpyro.deterministic(name, quantity)
+    numpyro.sample("label", likelihood, obs=labels)

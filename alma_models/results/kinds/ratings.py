@@ -1,0 +1,122 @@
+"""The results of a model of ratings, read from its `NoisyRatings`."""
+
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+
+from alma_models.data.consensus import labels_given
+from alma_models.data.ratings import Ratings, Ruler
+from alma_models.inference.evaluation import at_each_draw
+from alma_models.inference.layout import Block
+from alma_models.inference.posterior import Arrays, Posterior
+from alma_models.inference.problem import Problem, Values
+from alma_models.inference.task import Task
+from alma_models.results.profiles import FLAGS, LEAST_LABELS, SURE, summary
+from alma_models.results.summary import ROWS_SHOWN, flag_counts
+
+if TYPE_CHECKING:
+    from alma_models.results.record import Fit
+
+SPAMMER_CORRELATION = 0.4
+ADVERSARIAL_CORRELATION = -0.1
+BIAS = 0.25  # standard deviations of the ratings
+
+_MOST_DRAWS, _LEAST_DRAWS, _BUDGET = 2000, 100, 20_000_000
+
+
+def tables(
+    data: Ratings, task: Task, posterior: Posterior, probabilities: np.ndarray
+) -> dict[str, Any]:
+    seen = task.subject.data
+    size = max(len(data.items), len(data.coders), task.subject.structure.size)
+    draws = posterior.flat(int(np.clip(_BUDGET // size, _LEAST_DRAWS, _MOST_DRAWS)))
+    draws = {site.name: draws[site.name] for site in task.subject.structure.latent}
+    values = value_draws(task, draws)
+    labels = value_table(values, data.items, seen.ruler, data.codes.known)
+    traits = at_each_draw(task, coder_traits, draws)
+    return {"labels": labels, "coders": coder_table(seen, values, traits)}
+
+
+def value_draws(task: Task, draws: Arrays) -> np.ndarray:
+    """Items x draws of standard scores, from (draw, ...) draws."""
+    if len(task.devices) > 1:  # every process wants all the items
+        task = task.subject.task()
+    blocks = range(task.problem.blocks_per_shard)
+    by_slot = np.concatenate([at_each_draw(task, _values, draws, n) for n in blocks], axis=1)
+    return by_slot.T[task.layout.slot]
+
+
+def value_table(
+    values: np.ndarray, items: pd.Index, ruler: Ruler, known: np.ndarray | None = None
+) -> pd.DataFrame:
+    """The table `labels`, from items x draws of standard scores. Rank 1 is the highest value."""
+    columns = {name: ruler.restored(v) for name, v in summary(values, "label{}").items()}
+    if known is not None:  # free of rounding
+        columns = {name: np.where(np.isnan(known), v, known) for name, v in columns.items()}
+    ranks = np.empty(values.shape, np.int32)
+    places = np.arange(1, len(values) + 1, dtype=np.int32)[:, None]
+    np.put_along_axis(ranks, np.argsort(-values, axis=0), places, axis=0)
+    table = pd.DataFrame(columns | summary(ranks, "rank{}"), index=items)
+    table["rank"] = table["label"].rank(ascending=False, method="min").astype(int)
+    return table.astype({"rank_low": int, "rank_high": int}) if values.shape[1] > 1 else table
+
+
+def coder_traits(problem: Problem, block: Block, values: Values) -> dict[str, jax.Array]:
+    """Each coder's bias, scale and noise at one draw, with the standard deviation of that noise."""
+    found = problem.likelihood(values, block)
+    error = found.noise * jnp.sqrt(1 / (1 - 2 / found.tails))
+    return {"bias": found.bias, "scale": found.scale, "noise": found.noise, "error": error}
+
+
+def coder_table(
+    data: Ratings, values: np.ndarray, traits: Arrays, deviation: np.ndarray | None = None
+) -> pd.DataFrame:
+    """From modelled data, items x draws of values, and draws x coders of `coder_traits`.
+
+    `deviation` is that of the values at each draw, if these items are too few to show it.
+    """
+    assert data.ruler is not None
+    bias, scale, noise, error = (traits[name].T for name in ("bias", "scale", "noise", "error"))
+    signal = scale * (values.std(axis=0) if deviation is None else deviation)
+    correlation = signal / np.hypot(signal, error)
+
+    def sure(holds: np.ndarray) -> np.ndarray:
+        return holds.mean(axis=1) >= SURE
+
+    coders, unit = labels_given(data), data.ruler.unit
+    few = coders["labels"].to_numpy() < LEAST_LABELS
+    constant = pd.Series(data.codes.label).groupby(data.codes.coder).nunique() == 1
+    constant = constant.reindex(range(len(coders)), fill_value=False).to_numpy()
+    adversarial = sure(correlation < ADVERSARIAL_CORRELATION)
+    spammer = ~adversarial & (sure(correlation < SPAMMER_CORRELATION) | constant & ~few)
+    raised = spammer, sure(bias > BIAS) | sure(bias < -BIAS), adversarial, few
+    columns = summary(bias.astype(float) * unit, "bias{}") | summary(scale, "scale{}")
+    columns |= summary(noise.astype(float) * unit, "noise{}")
+    columns |= summary(correlation, "correlation{}")
+    columns["flags"] = [", ".join(np.compress(row, FLAGS)) for row in np.column_stack(raised)]
+    return coders.assign(**columns)
+
+
+def facts(fit: "Fit") -> list[str]:
+    labels = fit.labels
+    width = (labels["label_high"] - labels["label_low"]).median()
+    values = f"Values run from {labels['label'].min():.4g} to {labels['label'].max():.4g}"
+    values += "." if np.isnan(width) else f"; a typical 90% interval is {width:.3g} wide."
+    return [values, *flag_counts(fit, FLAGS)]
+
+
+def shown(fit: "Fit") -> dict[str, pd.DataFrame]:
+    items = fit.labels.sort_values("rank", kind="stable")
+    coders = fit.coders.sort_values("correlation", kind="stable")
+    coders = coders[["labels", "bias", "scale", "noise", "correlation", "flags"]]
+    return {
+        "Items" if len(items) <= ROWS_SHOWN else "The highest items": items.head(ROWS_SHOWN),
+        "Coders" if len(coders) <= ROWS_SHOWN else "The least reliable coders": coders[:ROWS_SHOWN],
+    }
+
+
+def _values(problem: Problem, block: Block, values: Values) -> jax.Array:
+    return problem.likelihood(values, block).value

@@ -1,0 +1,90 @@
+"""Scoring numeric answers, and each coder, against gold."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alma_models.data.names import locate
+from alma_models.data.ratings import Ratings
+from alma_models.errors import AlmaError, warn
+from alma_models.text import counted
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RatingScore:
+    """How numeric answers compare with gold.
+
+    Attributes
+    ----------
+    items : int
+        The items scored: those with gold, less any whose answer was known to the result.
+    rmse, mae : float
+        The root mean square error, and the mean absolute error.
+    pearson, spearman, kendall : float
+        Correlations, the last being tau-b. They are NaN if either side never varies.
+    coverage : float
+        The share of the intervals that hold gold, or NaN if there are none.
+    coders : pandas.DataFrame
+        By coder: `labels` on items with gold, and their mean error as `bias`, and `rmse`.
+    """
+
+    items: int
+    rmse: float
+    mae: float
+    pearson: float
+    spearman: float
+    kendall: float
+    coverage: float
+    coders: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return (
+            f"Against gold, on {counted(self.items, 'item')}: RMSE {self.rmse:.4g}, MAE "
+            f"{self.mae:.4g}, Pearson {self.pearson:.3f}, Spearman {self.spearman:.3f}, "
+            f"Kendall {self.kendall:.3f}"
+        )
+
+
+def score(result: Any, data: Ratings) -> RatingScore:
+    has_gold = ~np.isnan(data.codes.gold)
+    if not has_gold.any():
+        raise AlmaError("The data have no gold answers to score against. Read them with gold=.")
+    if result.probabilities is not None:
+        raise AlmaError("This result has classes, and the data are ratings. Read both as one kind.")
+    row = locate(data.items, result.labels.index)
+    if absent := int((has_gold & (row < 0)).sum()):
+        warn(f"Not scored: {counted(absent, 'item')} with gold that the result lacks.")
+    scored = has_gold & (row >= 0) & np.isnan(data.codes.known)
+    if isinstance(fitted := getattr(result, "data", None), Ratings):
+        scored &= np.isnan(fitted.codes.known[row])
+    if not scored.any():
+        raise AlmaError(
+            "No item can be scored: each one with gold is absent from the result or was a known "
+            "answer. Score against the data that the result was made from."
+        )
+
+    answers = result.labels.reindex(columns=["label", "label_low", "label_high"])
+    label, low, high = answers.to_numpy(float)[row[scored]].T
+    gold = data.codes.gold[scored]
+    varies = np.ptp(label) > 0 and np.ptp(gold) > 0
+    return RatingScore(
+        items=len(gold),
+        rmse=float(np.sqrt(np.mean((label - gold) ** 2))),
+        mae=float(np.abs(label - gold).mean()),
+        **{
+            name: float(pd.Series(label).corr(pd.Series(gold), name)) if varies else np.nan
+            for name in ("pearson", "spearman", "kendall")
+        },
+        coverage=np.nan if np.isnan(low).any() else float(np.mean((low <= gold) & (gold <= high))),
+        coders=_by_coder(data),
+    )
+
+
+def _by_coder(data: Ratings) -> pd.DataFrame:
+    codes = data.codes
+    error = pd.Series(codes.label - codes.gold[codes.item])
+    errors, squares = error.groupby(codes.coder), (error**2).groupby(codes.coder)
+    table = {"labels": errors.count(), "bias": errors.mean(), "rmse": squares.mean() ** 0.5}
+    return pd.DataFrame(table).reindex(range(len(data.coders))).set_axis(data.coders)
