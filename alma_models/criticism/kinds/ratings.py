@@ -1,5 +1,7 @@
 """The checks of ratings, and what to try when one fails."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -75,7 +77,7 @@ def _edges(label: np.ndarray, bins: int) -> np.ndarray:
 def _ranges(edges: np.ndarray, name: str) -> pd.Index:
     digits = next((n for n in range(3, 17) if len({f"{e:.{n}g}" for e in edges}) == len(edges)), 17)
     texts = [f"{edge:.{digits}g}" for edge in edges]
-    inner = [f"{low} to {high}" for low, high in zip(texts, texts[1:], strict=False)]
+    inner = [f"{low} to {high}" for low, high in pairwise(texts)]
     return pd.Index([f"up to {texts[0]}", *inner, f"above {texts[-1]}"], name=name)
 
 

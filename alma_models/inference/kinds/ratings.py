@@ -28,7 +28,8 @@ def lay_out(data: Ratings, **arrangement: Any) -> Layout:
         raise AlmaError(
             "Every rating is the same number, so there is nothing to infer. Check the label column."
         )
-    laid = layout.lay_out(_numbered(data), **arrangement | {"merge_below": 0, "most_lanes": 1})
+    arrangement.update(merge_below=0, most_lanes=1)
+    laid = layout.lay_out(_numbered(data), **arrangement)
     return replace(laid, blocks=_filled(data, laid.blocks))
 
 

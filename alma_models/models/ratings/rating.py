@@ -38,11 +38,15 @@ def _priors(
         log of their noise.
     """
     stated = noise, bias_spread, scale_spread, noise_spread
-    return Priors(*map(positive, Priors._fields, stated))  # type: ignore[arg-type]
+    return Priors(*map(positive, Priors._fields, stated))
 
 
-@model(priors=_priors, kind="ratings", exchangeable=False,
-    event_dims={"value": ["item"], "bias": ["coder"], "scale": ["coder"], "noise": ["coder"]})
+@model(
+    priors=_priors,
+    kind="ratings",
+    exchangeable=False,
+    event_dims={"value": ["item"], "bias": ["coder"], "scale": ["coder"], "noise": ["coder"]},
+)
 def rating(design: RatingDesign, labels: Array | None = None, *, priors: Priors) -> None:
     """Each coder reads an item's true value with their own bias, scale and noise.
 

@@ -64,7 +64,7 @@ def value_table(
     return table.astype({"rank_low": int, "rank_high": int}) if values.shape[1] > 1 else table
 
 
-def coder_traits(problem: Problem, block: Block, values: Values) -> dict[str, jax.Array]:
+def coder_traits(problem: Problem, block: Block, values: Values) -> Any:
     """Each coder's bias, scale and noise at one draw, with the standard deviation of that noise."""
     found = problem.likelihood(values, block)
     error = found.noise * jnp.sqrt(1 / (1 - 2 / found.tails))

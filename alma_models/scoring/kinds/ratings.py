@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alma_models.data.names import locate
-from alma_models.data.ratings import Ratings
+from alma_models.data.building import Answers
+from alma_models.data.names import as_index, locate
+from alma_models.data.numbers import as_numbers
+from alma_models.data.ratings import RatingCodes, Ratings
 from alma_models.errors import AlmaError, warn
 from alma_models.text import counted
 
@@ -47,7 +49,8 @@ class RatingScore:
         )
 
 
-def score(result: Any, data: Ratings) -> RatingScore:
+def score(result: Any, data: Ratings | Answers) -> RatingScore:
+    data = data if isinstance(data, Ratings) else _gold_alone(data)
     has_gold = ~np.isnan(data.codes.gold)
     if not has_gold.any():
         raise AlmaError("The data have no gold answers to score against. Read them with gold=.")
@@ -80,6 +83,14 @@ def score(result: Any, data: Ratings) -> RatingScore:
         coverage=np.nan if np.isnan(low).any() else float(np.mean((low <= gold) & (gold <= high))),
         coders=_by_coder(data),
     )
+
+
+def _gold_alone(gold: Answers) -> Ratings:
+    """As ratings of these items by nobody."""
+    cells = pd.Series([value for _, value in gold.items()], dtype=object, name="gold")
+    numbers, none = as_numbers(cells, (), "gold answers", []), np.empty(0, np.int32)
+    codes = RatingCodes(none, none, np.empty(0), numbers, np.full(len(numbers), np.nan))
+    return Ratings(items=as_index(gold.keys()), coders=pd.Index([], name="coder"), codes=codes)
 
 
 def _by_coder(data: Ratings) -> pd.DataFrame:
