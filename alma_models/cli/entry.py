@@ -18,8 +18,9 @@ from alma_models.text import printable
 
 _KEYWORD = re.compile(
     r"\b(item|coder|label|gold|known|group|count|classes|missing|repeats|format|method|device|start"
-    r"|kind|features|first|second|best|worst|shown|sequence|position|token|scheme|unit)"
-    r"=(?:'(\w+)')?"
+    r"|kind|features|first|second|best|worst|shown|sequence|position|token|scheme|unit"
+    r"|text|end|sheet|encoding|empty)"
+    r"=(?:'([\w./]+)')?"
 )
 
 

@@ -57,10 +57,10 @@ def _advice(check: PredictiveCheck, fit: Fit) -> Advice:
 
 def _in_words(check: PredictiveCheck, advice: Advice) -> str:
     row, instead = most_surprising(check.table).iloc[0], list(advice.models)
-    action = f"try {_either(instead)}" if instead else "there is no other built-in model to suggest"
+    action = f"; try {_either(instead)}" if instead else ""
     return (
         f"Misfit in {advice.title} (p = {check.p_value:.3f}): {advice.example(row)}, where the "
-        f"model expects {row['low']:.1%} to {row['high']:.1%}. {advice.remedy}; {action}."
+        f"model expects {row['low']:.1%} to {row['high']:.1%}. {advice.remedy}{action}."
     )
 
 

@@ -36,6 +36,10 @@ class Likelihood(Distribution):
         """The size of whatever each block of labels must work out again."""
         return 0
 
+    def log_prob_left_out(self, value: jax.Array) -> jax.Array:
+        """What LOO scores. It differs from `log_prob` where observations share a hidden state."""
+        return self.log_prob(value)
+
     def log_prob_by_label(self, value: jax.Array) -> jax.Array:
         """The log probability of each label given the others of its observation."""
         raise NotImplementedError

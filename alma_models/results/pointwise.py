@@ -79,7 +79,7 @@ def _scorer(unit: str, local: tuple[str, ...]) -> PerBlock:
         def terms(sites: Values) -> jax.Array:
             """Of all that was observed of an item, and of that less what is left out."""
             likelihood = problem.likelihood(sites, block)
-            whole = likelihood.log_prob(block.labels)
+            whole = likelihood.log_prob_left_out(block.labels)
             if unit == "item":
                 return jnp.stack([whole, 0 * whole])
             own = likelihood.log_prob_by_label(block.labels)

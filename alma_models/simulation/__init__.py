@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from alma_models import models
 from alma_models.errors import require_options, require_whole
+from alma_models.inference.problem import LABEL
 from alma_models.inference.task import Subject
 from alma_models.kinds import for_kind
 from alma_models.results.record import Fit
@@ -72,5 +73,5 @@ def simulate(
         source=f"simulated from {subject.model.name} with seed {seed}",
         notices=(),
         dropped={},
-        parameters={site.name: drawn.sites[site.name] for site in subject.structure.latent},
+        parameters={name: value for name, value in drawn.sites.items() if name != LABEL},
     )

@@ -24,7 +24,8 @@ class Drawn(NamedTuple):
 
 def draw(subject: Subject, given: Values, rng: np.random.Generator) -> Drawn:
     """One draw from the model, in which the `given` sites are fixed."""
-    shapes, fixed = {site.name: site.shape for site in subject.structure.latent}, {}
+    structure, fixed = subject.structure, {}
+    shapes = {site.name: site.shape for site in (*structure.latent, *structure.derived)}
     for name, value in given.items():
         require_choice(f"parameter of {subject.model.name}", name, shapes)
         try:
@@ -68,5 +69,5 @@ def _generate(program: Program, design: Any, priors: Any, given: Values, seed: j
     seeded = handlers.seed(handlers.substitute(program, dict(given)), parameters_key)
     sites = handlers.trace(seeded).get_trace(design, None, priors)
     values = {k: site["value"] for k, site in sites.items() if site["type"] != "plate"}
-    valid = {name: sites[name]["fn"].support(given[name]).all() for name in given}
+    valid = {k: "fn" not in sites[k] or sites[k]["fn"].support(given[k]).all() for k in given}
     return *sites[LABEL]["fn"].sample_with_truth(labels_key), values, valid
