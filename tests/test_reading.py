@@ -85,7 +85,8 @@ def test_ids_in_files_are_text(tmp_path):
         (b"item,coder,label\na,u,x\nb,u,x,extra\n", "not a regular table"),
         (b'item,coder,label\na,u,"x\nb,u,y\n', "not a regular table"),
         (b"item,coder,label,label\na,u,x,y\n", "several columns called 'label'"),
-        (b"PK\x03\x04\x00\x00", "not a text file"),
+        (b"PK\x03\x04\x00\x00", "damaged or locked archive"),
+        (b"\x7fELF\x02\x01\x01\x00", "not a text file"),
     ],
 )
 def test_broken_files_are_refused(tmp_path, content, message):
@@ -101,8 +102,10 @@ def test_several_files(tmp_path):
     same(alma.read(paths), alma.read(frame))
     with pytest.raises(alma.AlmaError, match="given twice"):
         alma.read([paths[0], paths[0]])
-    frame.assign(more=1).to_csv(paths[1], index=False)
-    with pytest.raises(alma.AlmaError, match="differ in the columns 'more'"):
+    frame[6:].assign(more=1).rename(columns=str.upper).to_csv(paths[1], index=False)
+    same(alma.read(paths), alma.read(frame))
+    frame.rename(columns={"coder": "rater"}).to_csv(paths[1], index=False)
+    with pytest.raises(alma.AlmaError, match="differ in the columns 'coder', 'rater'"):
         alma.read(paths)
 
 

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import alma_models as alma
-from alma_models.errors import AlmaError
-from alma_models.readers.reading import implied_kind
+from alma_models.errors import AlmaError, warn
+from alma_models.readers.reading import examine, implied_kind
 from alma_models.rules import kinds_of_rule
 
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write the results into this folder.")]
@@ -33,14 +33,24 @@ Priors = Annotated[
 
 
 def _read(
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="CSV or TSV tables of labels.")],
+    files: Annotated[
+        list[Path],
+        Argument(metavar="FILE...", help="Tables or exports of labels; - is standard input."),
+    ],
     item: Annotated[
         list[str] | None, Option(metavar="COL", help="The item's column; repeat it for several.")
     ] = None,
-    coder: Annotated[str | None, Option(metavar="COL", help="The coder's column.")] = None,
-    label: Annotated[str | None, Option(metavar="COL", help="The label's column.")] = None,
-    gold: Annotated[str | None, Option(metavar="COL", help="Answers that only score.")] = None,
-    known: Annotated[str | None, Option(metavar="COL", help="Answers to condition on.")] = None,
+    coder: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="The coder's column, or `file`; repeat it for a wide table's."),
+    ] = None,
+    label: Annotated[
+        str | None, Option(metavar="COL", help="The label's column, or the question.")
+    ] = None,
+    gold: Annotated[str | None, Option(metavar="COL|FILE", help="Answers that only score.")] = None,
+    known: Annotated[
+        str | None, Option(metavar="COL|FILE", help="Answers to condition on.")
+    ] = None,
     group: Annotated[str | None, Option(metavar="COL", help="Prevalence varies by this.")] = None,
     count: Annotated[str | None, Option(metavar="COL", help="Each pattern's count.")] = None,
     classes: Annotated[str | None, Option(metavar="A,B,...", help="Every class, in order.")] = None,
@@ -50,14 +60,22 @@ def _read(
     repeats: Annotated[
         str | None, Option(metavar="HOW", help="keep, first, last or distinct.")
     ] = None,
-    format: Annotated[str | None, Option(metavar="NAME", help="long, patterns or votes.")] = None,
+    format: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Overrule what is recognised: long, wide, votes, mturk..."),
+    ] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="Such as cp1251.")] = None,
+    empty: Annotated[
+        str | None, Option(metavar="MEANING", help="For doccano's empty lists: unseen or none.")
+    ] = None,
     kind: Annotated[str | None, Option(metavar="NAME", help="By default, the model's.")] = None,
     features: Annotated[Path | None, Option(metavar="FILE", help="A row for each item.")] = None,
-) -> Any:
-    return alma.read(
+) -> tuple[Any, dict[str, str]]:
+    return examine(
         files,
         item=item or None,
-        coder=coder,
+        coder=coder[0] if coder and len(coder) == 1 else coder or None,
         label=label,
         gold=gold,
         known=known,
@@ -67,22 +85,33 @@ def _read(
         missing=missing or None,
         repeats=repeats,
         format=format,
+        sheet=sheet,
+        encoding=encoding,
+        empty=empty,
         kind=kind,
         features=features,
     )
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's `data` parameter with the files and the options that read them."""
+    """Replace a command's `data` parameter with the files and the options that read them.
+
+    A command that takes `recognised` too is told what the files are, and shows the notices itself.
+    """
+    parameters = inspect.signature(command).parameters
     reading = inspect.signature(_read).parameters
 
     @functools.wraps(command)
     def with_data(**arguments: Any) -> None:
         arguments["kind"] = arguments["kind"] or _implied_kind(arguments)
-        data = _read(**{name: arguments.pop(name) for name in reading})
+        data, recognised = _read(**{name: arguments.pop(name) for name in reading})
+        if "recognised" in parameters:
+            return command(data=data, recognised=recognised, **arguments)
+        for notice in data.notices:
+            warn(notice)
         command(data=data, **arguments)
 
-    own = [p for name, p in inspect.signature(command).parameters.items() if name != "data"]
+    own = [p for name, p in parameters.items() if name not in ("data", "recognised")]
     merged = sorted([*own, *reading.values()], key=lambda p: p.default is not p.empty)
     with_data.__signature__ = inspect.Signature(merged)  # type: ignore[attr-defined]
     with_data.__annotations__ = {parameter.name: parameter.annotation for parameter in merged}

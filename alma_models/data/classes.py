@@ -16,12 +16,14 @@ from alma_models.text import listed
 BLANK, UNKNOWN = -1, -2
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?")
-_LOOKS_MISSING = {"na", "n/a", "#n/a", "none", "null"}
+_FULL_STOP = re.compile(r"(?<=[^\W_])[.\u3002]$")
+_LOOKS_MISSING = re.compile(r"n/?a|none|null|[?-]|<na>|#(n/a|div/0!|value!|ref!|name\?|num!)")
 
 
 def class_key(value: object) -> Decimal | str:
-    """What a class is matched by: its number, or its text without case and stray spaces."""
-    text = " ".join(unicodedata.normalize("NFC", id_text(value)).casefold().split())
+    """What a class is matched by: its number, or its letters without case, width or full stop."""
+    text = " ".join(unicodedata.normalize("NFKC", id_text(value)).casefold().split())
+    text = _FULL_STOP.sub("", text).replace("\u2212", "-")
     return Decimal(text) if _NUMBER.fullmatch(text) else text
 
 
@@ -47,7 +49,7 @@ def code_labels(
     if classes is None:
         frequency = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
         classes = _found(values[given], frequency[given])
-        if doubtful := [name for name in classes if class_key(name) in _LOOKS_MISSING]:
+        if doubtful := [name for name in classes if _LOOKS_MISSING.fullmatch(str(class_key(name)))]:
             notices.append(
                 f"Took {listed(doubtful)} for a class. If it means no label, say so with missing=."
             )

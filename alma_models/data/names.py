@@ -4,6 +4,8 @@ from collections.abc import Hashable, Iterable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from alma_models.errors import AlmaError
 
@@ -34,6 +36,13 @@ def locate(wanted: Iterable[Hashable], among: pd.Index) -> np.ndarray:
 
 def factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Codes and distinct values, with -1 for None and NaN."""
+    if isinstance(column.dtype, pd.CategoricalDtype):  # already coded, so nothing is hashed
+        codes, values = column.cat.codes.to_numpy(), column.cat.categories
+        used = np.zeros(len(values) + 1, bool)
+        used[codes] = True
+        if used[:-1].all():
+            return codes.astype(np.int32), values
+        return recode(codes, used[:-1].cumsum() - 1), values[used[:-1]]
     try:
         codes, values = pd.factorize(column)
     except TypeError as error:
@@ -41,8 +50,6 @@ def factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
             f"Column {column.name!r} holds lists or other values that cannot be names ({error}). "
             "Give each cell one text or number."
         ) from error
-    if isinstance(values, pd.CategoricalIndex):
-        values = values.astype(values.categories.dtype)
     return codes.astype(np.int32), values
 
 
@@ -57,6 +64,12 @@ def code_names(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     if pd.api.types.is_numeric_dtype(names) or pd.api.types.is_datetime64_any_dtype(names):
         order = names.argsort()
         return recode(codes, np.argsort(order)), names[order]
+    if isinstance(names.dtype, pd.StringDtype):
+        order = _natural_argsort(pa.array(names, pa.large_string()))
+        order = order[np.asarray(names.str.strip() != "")[order]]
+        position = np.full(len(names), -1)
+        position[order] = np.arange(len(order))
+        return recode(codes, position), names[order]
     texts = [name if type(name) is str else id_text(name) for name in names.tolist()]
     # Where 7 and "7" both occur, the text gives the name, whichever row came first.
     owner = {text: index for index, text in enumerate(texts) if text.strip()}
@@ -87,3 +100,19 @@ def natural_order(texts: Iterable[str]) -> list[str]:
     ordered.sort(key=len)
     ordered.sort(key=lambda text: text.rstrip("0123456789"))
     return ordered
+
+
+def _natural_argsort(texts: pa.Array) -> np.ndarray:
+    """`natural_order` for millions of names: by stem, length and the number at the end."""
+    stems = pc.utf8_rtrim(texts, "0123456789")
+    length = pc.utf8_length(texts).to_numpy()
+    coded = pc.dictionary_encode(stems)
+    coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
+    stem = pc.rank(coded.dictionary).to_numpy().astype(np.int64)[coded.indices.to_numpy()]
+    digits = length - pc.utf8_length(stems).to_numpy()
+    if len(coded.dictionary) == 1 and digits.min() > 0 and digits.max() <= 17:
+        ends = pc.utf8_slice_codeunits(texts, len(coded.dictionary[0].as_py()))
+        return np.argsort(ends.cast(pa.int64()).to_numpy() + 10 ** digits.astype(np.int64))
+    keys = pa.table({"stem": stem, "length": length, "text": texts})
+    order = pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names])
+    return order.to_numpy().astype(np.int64)

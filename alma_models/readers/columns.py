@@ -1,7 +1,7 @@
 """Finding the column that plays each role."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 import pandas as pd
 
@@ -15,16 +15,45 @@ USUAL_NAMES = {
         "item",
         "task question example instance sample document doc subject patient image unit orig hit",
         "id text sentence",
+        "file filename url",
     ),
     "coder": ("coder", "annotator worker rater judge observer labeler labeller amtworker", "user"),
     "label": (
         "label",
         "response answer rating annotation vote judgement judgment",
         "class category",
+        "score grade tag choice decision verdict value",
     ),
     "gold": ("gold goldlabel truth groundtruth truelabel",),
     "count": ("count n frequency freq",),
 }
+
+ROW_NAMES = "Unnamed: 0"  # as R and pandas write them
+CODER_LIKE = (  # rater1, worker_12, "Coder A"
+    r"(?i)(coder|annotator|ann|worker|rater|judge|observer|labell?er|user|expert|reviewer)"
+    r"([\W_]|\d|(?-i:[A-Z])$)"
+)
+_WIDE = " If each coder has a column, list those with coder=, or set format='wide'."
+
+
+def _spellings(role: str, tier: str) -> set[str]:
+    # `annotation_id` identifies a row; only of items and coders does an id name the thing itself.
+    suffixes = ["", "s", "id", "ids", "name"] if role in ("item", "coder") else [""]
+    suffixes += ["s"] if tier == "label" else []
+    return {stem + suffix for stem in tier.split() for suffix in suffixes}
+
+
+_ROLE_OF = {
+    name: role for role, tiers in USUAL_NAMES.items() for t in tiers for name in _spellings(role, t)
+}
+# Other kinds of data name these, so they mark a header too.
+_OTHER_NAMES = "first second left right best worst sequence position token start end"
+_ROLE_OF |= {name: name for name in _OTHER_NAMES.split()}
+
+
+def roles_among(names: Iterable[Hashable]) -> set[str]:
+    """The roles that these names suggest."""
+    return {_ROLE_OF[stem] for stem in map(plain, names) if stem in _ROLE_OF}
 
 
 def find_column(table: pd.DataFrame, role: str, given: Hashable | None) -> Hashable | None:
@@ -43,11 +72,9 @@ def find_column(table: pd.DataFrame, role: str, given: Hashable | None) -> Hasha
 
 def usual_columns(table: pd.DataFrame, role: str) -> list[Hashable]:
     """The columns whose names suggest the role, from the first tier that has any."""
-    # `annotation_id` identifies a row; only of items and coders does an id name the thing itself.
-    suffixes = ("", "s", "id", "ids", "name") if role in ("item", "coder") else ("",)
     for tier in USUAL_NAMES.get(role, ()):
-        names = {stem + suffix for stem in tier.split() for suffix in suffixes}
-        if found := [column for column in table.columns if _plain(column) in names]:
+        names = _spellings(role, tier)
+        if found := [column for column in table.columns if plain(column) in names]:
             return found
     return []
 
@@ -58,7 +85,7 @@ def require_column(table: pd.DataFrame, role: str, given: Hashable | None) -> Ha
     if found is None:
         raise AlmaError(
             f"Cannot tell which of the columns {listed(table.columns, 20)} holds the {role}. "
-            f"Name it with {role}=."
+            f"Name it with {role}=.{_WIDE if role == 'coder' else ''}"
         )
     return found
 
@@ -76,5 +103,6 @@ def _named(table: pd.DataFrame, role: str, given: Hashable) -> Hashable:
     )
 
 
-def _plain(column: Hashable) -> str:
+def plain(column: Hashable) -> str:
+    """A name without its case and punctuation."""
     return re.sub(r"[\W_]", "", str(column).casefold())

@@ -9,14 +9,13 @@ import pandas as pd
 from alma_models.data.building import Columns, whole_numbers
 from alma_models.data.names import as_index
 from alma_models.errors import AlmaError
-from alma_models.readers.columns import find_column, require_column
+from alma_models.readers.columns import ROW_NAMES, find_column, require_column
 from alma_models.text import listed
 
 Roles = Mapping[str, Any]  # the user's choice of column for each role, or None
 
 MOST_VOTES = 200_000_000
 _PER_ITEM = {"gold": "gold", "known": "known", "group": "group", "count": "counts"}
-_ROW_NAMES = "Unnamed: 0"  # as R and pandas write them
 
 
 def long_table(table: pd.DataFrame, roles: Roles, notices: list[str]) -> Columns:
@@ -111,11 +110,11 @@ def _split_wide(
     keys = _item_columns(table, roles, required=False)
     if roles["item"] is None and keys and keys != ["item"]:  # it might be a class, or a coder
         notices.append(f"Took the column {listed(keys)} for the items. If it is not, set item=.")
-    if not keys and _ROW_NAMES in table:
-        keys = [_ROW_NAMES]
+    if not keys and ROW_NAMES in table:
+        keys = [ROW_NAMES]
     per_item = _per_item_columns(table, roles, ["gold"], table)
     item = table[keys] if keys else table.index.to_frame(index=False)
-    cells = table.drop(columns=[*keys, *per_item.values(), _ROW_NAMES], errors="ignore")
+    cells = table.drop(columns=[*keys, *per_item.values(), ROW_NAMES], errors="ignore")
     if cells.empty:
         raise AlmaError(
             f"The table has no cells of {layout}. Check format= and the columns' names."

@@ -1,6 +1,7 @@
 """`read`: the one way in for files and tables."""
 
 import os
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,20 +15,27 @@ from alma_models.data.building import Answers
 from alma_models.errors import AlmaError, require_choice, require_options, warn
 from alma_models.files import StrPath
 from alma_models.kinds import for_kind, kinds_in
-from alma_models.readers.delimited import read_delimited
+from alma_models.readers.answer_files import answers_in, names_file
 from alma_models.readers.features import features_for
+from alma_models.readers.formats import FORMATS, KINDS, as_long
+from alma_models.readers.records import Log, Request, Sheet
+from alma_models.readers.sheets import open_sheets
+from alma_models.readers.spellings import note_lookalikes, with_decimal_points
 from alma_models.text import listed
 
 Source: TypeAlias = StrPath | Sequence[StrPath] | pd.DataFrame | np.ndarray
 
-_KINDS = "readers.kinds"
+_ABOUT_FILES = ("kind", "format", "sheet", "encoding", "empty")
+_FEATURES = {"item": "features", "coder": "coder_features"}
+_PER_ITEM = ("gold", "known", "group")
+_SETTINGS = ("classes", "missing", "repeats")  # the options that name no column
 
 
 def read(
     source: Source,
     *,
     item: Hashable | Sequence[Hashable] | None = None,
-    coder: Hashable | None = None,
+    coder: Hashable | Sequence[Hashable] | None = None,
     label: Hashable | None = None,
     gold: Hashable | Answers | None = None,
     known: Hashable | Answers | None = None,
@@ -40,19 +48,26 @@ def read(
     coder_features: Any = None,
     kind: str | None = None,
     format: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    empty: str | None = None,
     **options: Any,
 ) -> Any:
-    """Read annotations from CSV or TSV files, or from a DataFrame.
+    """Read annotations from tables or from the exports of annotation tools.
+
+    The format is recognised from the content. `docs/formats.md` has an example of each.
 
     Parameters
     ----------
     source : path, list of paths or DataFrame
-        Vote counts may also be an array of items x classes.
+        "-" is standard input. Vote counts may also be an array of items x classes.
     item, coder, label : column name, optional
         Needed only where the columns have unusual names. `item` may be a list of columns.
-    gold, known : column name, or mapping from item to class, optional
+        `coder` may list the columns of a wide table, or be "file" to take each file for one
+        coder's. In an export, `label` chooses the question.
+    gold, known : column name, path, or mapping from item to class, optional
         Gold only scores results. Known answers are control questions: models condition on them.
-    group : column name, or mapping from item to name, optional
+    group : column name, path, or mapping from item to name, optional
         Each item's group, such as its source. Models then give each group its own prevalence.
     count : column name, optional
         How many identical items each item stands for.
@@ -67,9 +82,17 @@ def read(
         or sparse matrix if they are numbered by row.
     kind : str, optional
         What the labels are. By default classes, unless the columns show another kind.
-    format : {"long", "patterns", "votes"}, optional
-        A row per label (the default); a row per pattern with a column per coder and a count; or a
-        row per item with a column of vote counts per class.
+    format : str, optional
+        Overrules what is recognised: "long", "wide", "patterns", "votes", "mace", "by_coder",
+        "by_item", "mturk", "toloka", "zooniverse", "prodigy", "argilla", "label_studio" or
+        "doccano".
+    sheet : str, optional
+        The sheet of a workbook.
+    encoding : str, optional
+        For text that is neither Unicode nor Windows-1252.
+    empty : {"unseen", "none"}, optional
+        What an empty list means in doccano's export: the coder did not see the example, or saw it
+        and marked nothing.
     **options
         The columns and settings of other kinds, such as `first` and `second` for comparisons.
 
@@ -78,31 +101,37 @@ def read(
     AlmaWarning
         For whatever was dropped, merged or repeated. The result keeps these as `notices`.
     """
-    notices: list[str] = []
-    table, origin = _table(source, notices)
-    if item is None and format not in (None, "long") and isinstance(source, pd.DataFrame):
-        item = [name for name in source.index.names if name] or None
-    if not isinstance(missing, list | tuple | set | None):
-        missing = [missing]
     options |= {"item": item, "coder": coder, "label": label, "gold": gold, "known": known}
     options |= {"group": group, "count": count, "classes": classes, "missing": missing}
-    options |= {"repeats": repeats, "format": format}
-    options = {name: value for name, value in options.items() if value is not None}
-
-    kind = _recognised(table) if kind is None else kind
-    require_choice("kind", kind, kinds_in(_KINDS))
-    from_table = for_kind(_KINDS, kind).from_table
-    require_options(f"read for {kind}", options, from_table)
-    data = from_table(table, origin, notices, **options)
-    if features is not None:
-        data = replace(data, features=features_for(data.items, features, "item", notices))
-    if coder_features is not None:
-        described = features_for(data.coders, coder_features, "coder", notices)
-        data = replace(data, coder_features=described)
-    data = replace(data, notices=(*notices, *data.notices))
+    options |= {"repeats": repeats, "features": features, "coder_features": coder_features}
+    options |= {"kind": kind, "format": format, "sheet": sheet, "encoding": encoding}
+    data, _ = examine(source, empty=empty, **options)
     for notice in data.notices:
         warn(notice)
     return data
+
+
+def examine(source: Source, **options: Any) -> tuple[Any, dict[str, str]]:
+    """`read` without its warnings, and with what was recognised."""
+    options = {name: value for name, value in options.items() if value is not None}
+    if not isinstance(options.get("missing", ()), list | tuple | set):
+        options["missing"] = [options["missing"]]
+    described = {role: options.pop(name, None) for role, name in _FEATURES.items()}
+    request = Request(
+        **{name: options.pop(name, None) for name in _ABOUT_FILES},
+        classes=options.get("classes"),
+        missing=options.get("missing"),
+    )
+    log = Log()
+    data = _read(source, _checked(request), options, log)
+    for role, names in (("item", data.items), ("coder", data.coders)):
+        note_lookalikes(role, names, log)
+        if described[role] is not None:
+            found = features_for(names, described[role], role, log.notices)
+            data = replace(data, **{_FEATURES[role]: found})
+    dropped = dict(log.dropped + Counter(data.dropped))
+    data = replace(data, notices=(*log.all_notices(), *data.notices), dropped=dropped)
+    return data, log.recognised
 
 
 def as_annotations(data: Data | Source, kinds: Sequence[str] = ()) -> Any:
@@ -115,14 +144,44 @@ def implied_kind(kinds: Sequence[str]) -> str | None:
     return None if not kinds or "classes" in kinds else kinds[0]
 
 
-def _recognised(table: pd.DataFrame) -> str:
-    """The first kind whose own columns the table has."""
-    modules = {kind: for_kind(_KINDS, kind) for kind in kinds_in(_KINDS)}
-    found = (k for k, m in modules.items() if hasattr(m, "recognises") and m.recognises(table))
-    return next(found, "classes")
+def _checked(request: Request) -> Request:
+    for what, choices in (
+        ("kind", kinds_in(KINDS)),
+        ("format", FORMATS),
+        ("empty", ("unseen", "none")),
+    ):
+        if (value := getattr(request, what)) is not None:
+            require_choice(what, value, choices)
+    return request
 
 
-def _table(source: Source, notices: list[str]) -> tuple[pd.DataFrame, str]:
+def _read(source: Source, request: Request, options: dict[str, Any], log: Log) -> Any:
+    """Files to tables, those to one long table, and that to the record of its kind."""
+    files = {role: options.pop(role) for role in _PER_ITEM if names_file(options.get(role))}
+    roles = {
+        role: given
+        for role, given in options.items()
+        if role not in _SETTINGS and isinstance(given, Hashable | list)
+    }
+    request = replace(request, roles=roles)
+    sheets, origin = _sheets(source, request, log)
+    for role in [role for role, name in files.items() if any(name in s.table for s in sheets)]:
+        roles[role] = files.pop(role)  # a column wins over a file of its name
+    long = as_long(sheets, request, log)
+    del sheets
+    kind = long.kind or "classes"
+    log.recognised = {"Kind": kind} | log.recognised
+    options = {name: value for name, value in options.items() if name not in roles} | {**long.roles}
+    for role, path in files.items():
+        options[role] = answers_in(Path(path).expanduser(), role, long, request, log)
+    if origin:
+        long = with_decimal_points(long, log)
+    from_table = for_kind(KINDS, kind).from_table
+    require_options(f"read for {kind}", options, from_table)
+    return from_table(long.table, origin, log.notices, **options)
+
+
+def _sheets(source: Source, request: Request, log: Log) -> tuple[list[Sheet], str]:
     if isinstance(source, np.ndarray) and source.ndim == 2:
         source = pd.DataFrame(source)
     if isinstance(source, pd.DataFrame):
@@ -131,20 +190,13 @@ def _table(source: Source, notices: list[str]) -> tuple[pd.DataFrame, str]:
                 f"The table's columns, [{listed(source.columns, 20)}], need distinct names."
             )
         levels = [name for name in source.index.names if name and name not in source.columns]
-        return source.reset_index(levels) if levels else source, ""
+        table = source.reset_index(levels) if levels else source
+        return [Sheet("The table", "table", table, keys=tuple(levels))], ""
     given: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
     if not given or not all(isinstance(path, str | os.PathLike) for path in given):
         raise AlmaError(
             f"Cannot read this {type(source).__name__}. Give a path, several, or a DataFrame."
         )
     paths = [Path(path).expanduser() for path in given]
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise AlmaError(f"A file is given twice among {listed(paths)}. Give each one once.")
-    tables = [read_delimited(path, notices) for path in paths]
-    for path, table in zip(paths, tables, strict=True):
-        if odd := set(table.columns) ^ set(tables[0].columns):
-            raise AlmaError(
-                f"{path} and {paths[0]} differ in the columns {listed(sorted(odd))}. "
-                "Files that are read together need the same header."
-            )
-    return pd.concat(tables, ignore_index=True), ", ".join(path.name for path in paths)
+    names = ("standard input" if str(path) == "-" else path.name for path in paths)
+    return open_sheets(paths, request, log), ", ".join(names)

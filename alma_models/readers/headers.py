@@ -1,0 +1,144 @@
+"""Finding a delimited file's separator and its header, below any titles and comments."""
+
+import csv
+import itertools
+import re
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from alma_models.readers.cells import tidy_name
+from alma_models.readers.columns import plain, roles_among
+
+SEPARATORS = "\t,;|"
+_SAMPLE_BYTES, _SAMPLE_ROWS = 1 << 20, 300
+_COMMENT = re.compile(r"#+( |$)|// ")
+_SEPARATOR_LINE = re.compile(rb'"?sep=([\t -~])"?[,;]*(\r\n|\r|\n)')
+
+
+class Header(NamedTuple):
+    """`names` is empty if the table has no header. `start` is the first byte of its rows."""
+
+    separator: str
+    names: list[str]
+    start: int
+    width: int
+    titles: list[str]
+    spaced: bool  # whether a space follows each separator
+
+
+class _Row(NamedTuple):
+    cells: list[str]
+    start: int
+    end: int
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    @property
+    def is_comment(self) -> bool:
+        return bool(self.cells and _COMMENT.match(self.cells[0]))
+
+
+def find_header(
+    content: bytes, named: Collection[str], headless: bool = False, separators: str = SEPARATORS
+) -> Header:
+    """`named` has the columns that the user expects, and `headless` says that there is none."""
+    start = 0
+    if stated := _SEPARATOR_LINE.match(content):
+        separators, start = stated[1].decode().replace('"', ","), stated.end()
+    lines = content[start : start + _SAMPLE_BYTES].splitlines(keepends=True)[: 10 * _SAMPLE_ROWS]
+    samples = {separator: _sample(lines, separator, start) for separator in separators}
+    separator = max(samples, key=lambda candidate: _merit(samples[candidate], named))
+    if len(separators) > 1 and _merit(samples[separator], named)[1] < 0.5:
+        samples[" "] = _sample(lines, " ", start)
+        if (merit := _merit(samples[" "], named))[1] > 0.9 and (merit[0] or merit[2] > 3):
+            separator = " "
+    rows = samples[separator]
+    width = max((len(row.cells) for row in rows if not row.is_comment), default=1)
+    place = None if headless else _header_row(rows, named)
+    if place is None:
+        above = itertools.takewhile(lambda row: row.is_comment, rows)
+        return Header(
+            separator, [], max((row.end for row in above), default=start), width, [], True
+        )
+    header = rows[place]
+    titles = [row.filled[0] for row in rows[:place] if row.filled and not row.is_comment]
+    width = max(len(row.cells) for row in rows[place:] if row is header or not row.is_comment)
+    spaced = separator == " " or f"{separator} ".encode() in content[header.start : header.end]
+    names = [_COMMENT.sub("", header.cells[0]) or header.cells[0], *header.cells[1:]]
+    return Header(separator, names, header.end, width, titles, spaced)
+
+
+def _sample(lines: list[bytes], separator: str, start: int) -> list[_Row]:
+    ends = list(itertools.accumulate(map(len, lines), initial=start))
+    texts = (line.decode(errors="ignore") for line in lines)
+    reader = csv.reader(texts, delimiter=separator, skipinitialspace=True)
+    rows: list[_Row] = []
+    try:
+        for cells in itertools.islice(reader, _SAMPLE_ROWS):
+            begins = rows[-1].end if rows else start
+            rows.append(_Row([tidy_name(cell) for cell in cells], begins, ends[reader.line_num]))
+    except csv.Error:  # a huge cell ends the sample
+        pass
+    return rows
+
+
+def _merit(rows: list[_Row], named: Collection[str]) -> tuple[bool, float, int]:
+    """Whether a separator yields known names, how regular it makes the rows, and how wide."""
+    rows = [row for row in rows if row.filled and not row.is_comment]
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    if not widths:
+        return False, 0, 0
+    width, times = widths.most_common(1)[0]
+    known = any(_known(row, named) >= 2 and len(row.cells) >= width - 1 for row in rows[:30])
+    return known, round(times / len(rows), 1), width
+
+
+def _known(row: _Row, named: Collection[str]) -> int:
+    """How many of a row's cells are names that a header would have."""
+    return len(roles_among(row.filled)) + len(set(map(plain, row.filled)) & set(named))
+
+
+def _header_row(rows: list[_Row], named: Collection[str]) -> int | None:
+    """The row with the most known names above the data, or else the first that names them all."""
+    body = [row for row in rows if row.filled and not row.is_comment]
+    if not body:
+        return None
+    seen = Counter(cell for row in body for cell in row.filled)
+    used = {at for row in body[len(body) // 2 :] for at, cell in enumerate(row.cells) if cell}
+    candidates: list[tuple[int, int, int]] = []
+    complete = False
+    for place, row in enumerate(rows[:50]):
+        known, recurs = _known(row, named), all(seen[cell] > 1 for cell in row.filled)
+        if not row.filled or (row.is_comment and (known < 2 or len(row.cells) < len(used))):
+            continue
+        if not candidates and _is_data(row, recurs, named):
+            return None
+        if complete:  # a row of group names may lie above the true header
+            if known >= 2 and not any(seen[cell] > 1 for cell in row.filled):
+                candidates.append((known, len(row.filled), -place))
+            continue
+        if candidates and recurs and not known:
+            break
+        candidates.append((known * (len(row.filled) > 1), len(row.filled), -place))
+        named_at = {at for at, cell in enumerate(row.cells) if cell}
+        complete = len(row.filled) >= min(2, len(used)) and used - {0} <= named_at
+        complete &= not row.is_comment
+        if known >= 2 and complete:
+            break
+    return -max(candidates)[2] if candidates else None
+
+
+def _is_data(row: _Row, recurs: bool, named: Collection[str]) -> bool:
+    """Whether a first row is made of labels, as in a table without a header."""
+    cells = row.filled
+    if named and all(name.isdecimal() for name in named):
+        return True  # the user counts the columns
+    if set(map(plain, cells)) & set(named) or len(roles_among(cells)) >= 2:
+        return False
+    numbering = [[str(first + at) for at in range(len(cells))] for first in (0, 1)]
+    if cells in numbering and len(cells) >= max(3, len(row.cells) - 1):
+        return False
+    return recurs

@@ -1,0 +1,68 @@
+"""Parquet files into tables of text."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from alma_models.errors import AlmaError
+from alma_models.readers import limits
+from alma_models.readers.cells import any_column, text, text_column, tidy_name, verbatim_columns
+from alma_models.readers.columns import ROW_NAMES
+from alma_models.readers.limits import require_within
+
+
+def read_parquet(name: str, content: bytes) -> pd.DataFrame:
+    """The columns, with any index that pandas stored among them."""
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(
+            pa.BufferReader(content), page_checksum_verification=True
+        )
+        about = file.metadata
+        size = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
+        require_within(name, size, limits.MOST_BYTES, "bytes unpacked")
+        require_within(name, about.num_columns, limits.MOST_COLUMNS, "columns")
+        require_within(name, about.num_rows * about.num_columns, limits.MOST_CELLS, "cells")
+        table = file.read()
+        table.validate(full=True)
+        names = [tidy_name(n).replace("__index_level_0__", ROW_NAMES) for n in table.column_names]
+        if len(set(names)) < len(names):
+            raise AlmaError(f"{name} has several columns of one name. Rename them.")
+        verbatim = verbatim_columns(names)
+        cells = zip(names, table.columns, strict=True)
+        return pd.DataFrame(_ranges(table) | {n: _column(c, n in verbatim) for n, c in cells})
+    except AlmaError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError, OverflowError) as error:
+        raise AlmaError(
+            f"{name} is a damaged Parquet file ({str(error).strip()}). Copy or export it again."
+        ) from error
+
+
+def _column(cells: pa.ChunkedArray, verbatim: bool) -> pd.Series:
+    if pa.types.is_nested(cells.type):
+        return any_column(cells.to_pylist(maps_as_pydicts="strict"))
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if pa.types.is_integer(cells.type) or "string" in str(cells.type):
+        return text_column(cells.cast(pa.large_string()).fill_null(""), verbatim)
+    codes, values = pd.factorize(cells.to_pandas(), use_na_sentinel=False)
+    texts = pa.array([text(value) for value in values.to_numpy(_scalars(values))], pa.string())
+    return text_column(texts.take(codes))
+
+
+def _scalars(values: pd.Index) -> Any:
+    """A float32 prints as it was typed only while it stays one."""
+    return values.dtype if values.dtype == np.float32 else object
+
+
+def _ranges(table: pa.Table) -> dict[str, pd.Series]:
+    """pandas keeps an index of consecutive numbers in the metadata alone."""
+    return {
+        str(index["name"]): any_column(index["start"] + index["step"] * np.arange(len(table)))
+        for index in (table.schema.pandas_metadata or {}).get("index_columns", ())
+        if isinstance(index, dict) and index.get("name")
+    }

@@ -1,0 +1,52 @@
+"""Numbers and names that are written in more than one way."""
+
+import re
+
+import pandas as pd
+
+from alma_models.readers.columns import find_column
+from alma_models.readers.records import Log, Long
+from alma_models.text import listed
+
+_WITH_COMMA = re.compile(r"[+\-\u2212]?\d+(,\d+)?|NA|")
+_THOUSANDS = re.compile(r"[+\-\u2212]?[1-9]\d{0,2},\d{3}")
+
+
+def with_decimal_points(long: Long, log: Log) -> Long:
+    """Labels such as 2,5 as numbers, unless every comma could mark thousands."""
+    if long.kind not in (None, "classes", "ratings") or "format" in long.roles:
+        return long
+    table = long.table.copy(deep=False)
+    for role in ("label", "gold", "known"):
+        name = find_column(table, role, long.roles.get(role))
+        if name is None or not (commas := _decimal_commas(table[name])):
+            continue
+        log.note(f"Read the comma in {listed(commas, 2)} as a decimal point.")
+        table[name] = table[name].astype("str").str.replace(",", ".")
+    return long._replace(table=table)
+
+
+def note_lookalikes(role: str, names: pd.Index, log: Log) -> None:
+    """Ids can differ by case alone, so `Ann` and `ann.` stay two, but not in silence."""
+    if not isinstance(names.dtype, pd.StringDtype) and names.inferred_type != "string":
+        return
+    texts = names.astype("str")
+    folded = texts.str.lower().str.rstrip(".")
+    if not texts.str.isascii().all():
+        folded = folded.str.normalize("NFKC")
+    if folded.equals(texts):
+        return
+    if (alike := folded.duplicated(keep=False)).any():
+        first = texts[folded == folded[alike][0]]
+        log.note(
+            f"Kept {role}s apart that differ only in case, width or a full stop, such as "
+            f"{listed(first)}. If they are one, spell it in one way."
+        )
+
+
+def _decimal_commas(column: pd.Series) -> list[str]:
+    values = column.cat.categories if column.dtype == "category" else column.dropna()
+    if not all(isinstance(v, str) and _WITH_COMMA.fullmatch(v) for v in values):
+        return []
+    commas = sorted({value for value in values if "," in value})
+    return [] if all(map(_THOUSANDS.fullmatch, commas)) else commas
