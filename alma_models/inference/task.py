@@ -173,7 +173,7 @@ class Task:
     def _labels_per(self) -> dict[str, np.ndarray]:
         """For the plates whose sites have learnt priors."""
         data, plates = self.subject.data, self.subject.structure.pooled_plates
-        labels = {plate: data.labels_per(plate).astype(float) for plate in plates}
+        labels = {plate: data.labels_per(plate) * data.label_worth for plate in plates}
         if "item" in labels and self.subject.has_classes:
             labels["item"] *= self.counted > 0
         return labels

@@ -40,6 +40,10 @@ class Likelihood(Distribution):
         """What LOO scores. It differs from `log_prob` where observations share a hidden state."""
         return self.log_prob(value)
 
+    def log_marginal(self, value: jax.Array, unit: str) -> jax.Array | None:
+        """The terms of LOO with the items' own sites integrated out, if it can do that itself."""
+        return None
+
     def log_prob_by_label(self, value: jax.Array) -> jax.Array:
         """The log probability of each label given the others of its observation."""
         raise NotImplementedError

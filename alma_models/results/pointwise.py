@@ -75,6 +75,8 @@ def _scorer(unit: str, local: tuple[str, ...]) -> PerBlock:
     def score(problem: Problem, block: Block, values: Values) -> jax.Array:
         block = block._replace(design=replace(block.design, weight=block.design.weight**0))
         sites = {name: value for name, value in values.items() if name != _NUMBER}
+        if (exact := problem.likelihood(sites, block).log_marginal(block.labels, unit)) is not None:
+            return exact
 
         def terms(sites: Values) -> jax.Array:
             """Of all that was observed of an item, and of that less what is left out."""
