@@ -1,0 +1,60 @@
+"""The record of which of two items a coder preferred."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from alma_models.data.choices import NOTHING, Choices
+
+OUTCOMES = ("first", "second", "tie")
+FIRST, SECOND, TIE = range(3)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Comparisons(Choices):
+    """Choices between two items, or ties. It has the attributes of `Data`, and this.
+
+    Attributes
+    ----------
+    ties : bool
+        Whether a tie is a possible outcome: for data that were read, whether there is one.
+    """
+
+    kind: ClassVar[str] = "comparisons"
+    noun: ClassVar[str] = "comparison"
+
+    ties: bool = False
+
+    @property
+    def gold(self) -> pd.Series:
+        """The gold utilities by item, or else the gold outcomes by row of `to_frame`."""
+        utilities, rows = super().gold, np.flatnonzero(self.codes.gold != NOTHING)
+        if len(utilities):
+            return utilities
+        outcomes = np.array(OUTCOMES)[self.codes.gold[rows]]
+        return pd.Series(outcomes, pd.Index(rows, name=self.observation), name="gold")
+
+    def gold_outcomes(self) -> np.ndarray:
+        """Each comparison's gold outcome, as stated or as the gold utilities imply, or -1."""
+        first, second = self.codes.gold_utility[self.codes.shown.T]
+        implied = np.select([first > second, first < second, first == second], range(3), NOTHING)
+        return np.where(self.codes.gold == NOTHING, implied, self.codes.gold)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per comparison: any `coder`, `first`, `second`, `label` and any `gold`."""
+        first, second = self.codes.shown.T
+        names = np.array([*OUTCOMES, None])
+        table = pd.DataFrame({"first": self.items[first], "second": self.items[second]})
+        table["label"] = names[self.codes.label]
+        if ((gold := self.gold_outcomes()) != NOTHING).any():
+            table["gold"] = names[gold]
+        return self._with_coders(table)
+
+    def _details(self) -> list[str]:
+        shares = np.bincount(self.codes.label, minlength=3) / len(self)
+        outcomes = ", ".join(f"{name} {s:.0%}" for name, s in zip(OUTCOMES, shares, strict=True))
+        stated = np.count_nonzero(self.codes.gold != NOTHING)
+        gold = [f"Gold outcomes: {stated:,}"] if stated else []
+        return [f"Outcomes: {outcomes}", *gold, *super()._details()]

@@ -1,0 +1,51 @@
+"""The plot of utilities."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from alma_models.data import Consensus
+from alma_models.errors import AlmaError, require_whole
+from alma_models.plots import canvas
+from alma_models.results.record import Fit
+
+
+def leaderboard(result: Fit | Consensus, *, top: int = 25, ax: Axes | None = None) -> Axes:
+    """The best items' utilities with 90% intervals, and on the right the ranks each could have.
+
+    Where groups of items were never compared, each group has its own colour.
+
+    Parameters
+    ----------
+    result : Fit or Consensus
+        Of comparisons or best-worst choices.
+    top : int
+        How many items to show. Up to 40 are all named.
+    ax : Axes, optional
+    """
+    labels = getattr(result, "labels", None)
+    if labels is None or "rank" not in labels:
+        raise AlmaError("plots.leaderboard needs a result of comparisons or best-worst choices.")
+    require_whole("top", top, 1)
+    table = labels.nsmallest(top, "rank")
+    table = table.reindex(columns=table.columns.union(["label_low", "label_high", "rank_low"]))
+    ax, rows = canvas.row_axes(ax, len(table)), np.arange(len(table))
+    size = float(np.clip(400 / len(table), 1.5, 5))
+    groups = table["component"].to_numpy() if "component" in table else 0 * rows
+    for group, colour in zip(np.unique(groups), canvas.palette(len(set(groups))), strict=True):
+        canvas.intervals(ax, rows[groups == group], table[groups == group], "label", colour, size)
+    canvas.name_rows(ax, [canvas.plain(name) for name in table.index])
+
+    ends = table[["rank"] * 2 if table["rank_low"].hasnans else ["rank_low", "rank_high"]]
+    spans = [f"{a:,}" if a == b else f"{a:,} to {b:,}" for a, b in ends.to_numpy(int)]
+    named = np.asarray(ax.get_yticks(), int)
+    side = ax.secondary_yaxis("right")
+    side.set_yticks(named, [spans[row] for row in named], fontsize="small")
+    side.set_ylabel("Rank")
+    side.tick_params(length=0)
+    side.spines["right"].set_visible(False)
+
+    notes = [f"The best {len(table):,} of {len(labels):,} items"] * (len(table) < len(labels))
+    notes += ["Items of different colours were never compared"] * (len(set(groups)) > 1)
+    ax.set(xlabel="Utility" if "label_low" in labels else "Score", title="\n".join(notes))
+    ax.grid(axis="x", alpha=0.25)
+    return ax

@@ -1,0 +1,98 @@
+"""From a table to best-worst choices."""
+
+import re
+from collections.abc import Hashable, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from alma_models.data.best_worst import BestWorst
+from alma_models.data.choices import NOTHING, ChoiceCodes
+from alma_models.errors import AlmaError
+from alma_models.readers import choices
+from alma_models.readers.choices import bare, column_for
+from alma_models.readers.columns import find_column
+from alma_models.text import counted, listed
+
+_BEST, _WORST = ("best", "bestitem", "most"), ("worst", "worstitem", "least")
+_SHOWN = re.compile(r"(item|option|shown|term)(\d+|[a-h])|first|second|third|fourth|fifth")
+
+
+def recognises(table: pd.DataFrame) -> bool:
+    names = set(map(bare, table.columns))
+    return bool(names & set(_BEST) and names & set(_WORST))
+
+
+def from_table(
+    table: pd.DataFrame,
+    source: str,
+    notices: list[str],
+    *,
+    shown: Sequence[Hashable] | None = None,
+    best: Hashable | None = None,
+    worst: Hashable | None = None,
+    coder: Hashable | None = None,
+    gold: Mapping[Hashable, float] | None = None,
+    count: Hashable | None = None,
+    missing: Sequence[Hashable] = (),
+    repeats: str = "keep",
+) -> BestWorst:
+    """See `read`, and docs/preferences.md."""
+    if not isinstance(gold, Mapping | pd.Series | None):
+        raise AlmaError("The gold of best-worst choices is a mapping from item to number.")
+    sets, items = choices.code_items(table, _shown_columns(table, shown))
+    sets = np.take_along_axis(sets, np.argsort(sets == NOTHING, axis=1, kind="stable"), axis=1)
+    columns = column_for(table, "best", best, _BEST), column_for(table, "worst", worst, _WORST)
+    is_best, is_worst = (_matches(table[column], sets, items, missing) for column in columns)
+    top = _first(is_best)
+    bottom = _first(is_worst & (np.arange(sets.shape[1]) != top[:, None]))
+
+    who, coders = choices.code_coders(table, coder)
+    utilities = choices.gold_utilities(gold, items, notices)
+    codes = ChoiceCodes(sets, who, np.column_stack([top, bottom]), 0 * who + NOTHING, utilities)
+    faults = {
+        "fewer than two items": sets[:, 1] == NOTHING,
+        "no label": (top == NOTHING) & (bottom == NOTHING),
+        "one item as both best and worst": is_worst.any(axis=1) & (bottom == NOTHING),
+    }
+    record = choices.assemble(table, codes, items, coders, faults, count, repeats, source, notices)
+    ordered = np.sort(record["codes"].shown, axis=1)
+    if (twice := (np.diff(ordered) == 0) & (ordered[:, 1:] != NOTHING)).any():
+        notices.append(
+            f"Kept {counted(int(twice.any(axis=1).sum()), 'row')} in which an item is shown more "
+            f"than once: {listed(items[np.unique(ordered[:, 1:][twice])])}."
+        )
+    return BestWorst(**record)
+
+
+def _shown_columns(table: pd.DataFrame, given: Sequence[Hashable] | None) -> list[Hashable]:
+    if given is None:
+        found = [column for column in table.columns if _SHOWN.fullmatch(bare(column))]
+    else:
+        listing = given if isinstance(given, list | tuple) else [given]
+        found = [find_column(table, "shown", column) for column in listing]
+    if len(found) < 2:
+        raise AlmaError(
+            f"Cannot tell which of the columns {listed(table.columns, 20)} hold the items that "
+            "were shown. List two or more with shown=."
+        )
+    return found
+
+
+def _matches(
+    column: pd.Series, sets: np.ndarray, items: pd.Index, missing: Sequence[Hashable]
+) -> np.ndarray:
+    """Rows x places: where the item that the column names was shown."""
+    codes, values, named = choices.code_answers(column, items, missing)
+    found = sets == np.append(named, choices.UNKNOWN)[codes][:, None]
+    if (absent := (codes != NOTHING) & ~found.any(axis=1)).any():
+        raise AlmaError(
+            f"In {counted(int(absent.sum()), 'row')}, column {column.name!r} names an item that "
+            f"was not shown: {listed(values[np.unique(codes[absent])])}. Correct those, name all "
+            "the items' columns with shown=, or list them in missing= if they mean no choice."
+        )
+    return found
+
+
+def _first(found: np.ndarray) -> np.ndarray:
+    return np.where(found.any(axis=1), found.argmax(axis=1), NOTHING).astype(np.int32)
