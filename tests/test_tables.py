@@ -14,7 +14,7 @@ import pytest
 import alma_models as alma
 from alma_models.cli import main
 from alma_models.data.names import code_names, natural_order
-from alma_models.readers import limits
+from alma_models.readers import limits, parsing
 from tests.exports import NAMES, as_csv, as_workbook, as_zip, reading, rows_of, saved
 
 ROWS = [("007", "u", "no"), ("007", "zoë", "yes"), ("7", "u", "yes"), ("7", "zoë", "yes")]
@@ -222,7 +222,7 @@ def test_limits(tmp_path, monkeypatch):
             reading(tmp_path, bomb)
 
 
-@pytest.mark.parametrize("stems", [["i"], ["", "a", "a1b", "é"]])
+@pytest.mark.parametrize("stems", [["i"], ["", "a", "a1b", "é", "long name b", "long name a"]])
 def test_many_names_sort_as_few_do(stems):
     rng = np.random.default_rng(0)
     names = {f"{rng.choice(stems)}{rng.integers(300):0{rng.integers(1, 5)}}" for _ in range(500)}
@@ -230,6 +230,21 @@ def test_many_names_sort_as_few_do(stems):
     codes, ordered = code_names(column)
     assert list(ordered) == natural_order(names)
     assert list(ordered[codes]) == list(column)
+
+
+@pytest.mark.parametrize("stems", [[""], ["item_"], ["é", "b"], ['a,\n"b"']])
+def test_a_file_of_many_blocks_reads_as_its_table_does(tmp_path, monkeypatch, stems):
+    monkeypatch.setattr(parsing, "BLOCK", 60_000)
+    rng = np.random.default_rng(0)
+    numbers = rng.integers([[900, 10**12, 3]] * 12_000).tolist()
+    rows = [
+        (f"{stems[i % len(stems)]}{i:0{k + 1}}", f"w{j % 300 * 10**9}", "xyz"[k])
+        for i, j, k in numbers
+    ]
+    expected = alma.read(pd.DataFrame(rows, columns=NAMES, dtype=object))
+    for last in ("", "lone\r\n"):  # a short row takes the file to the other parser
+        data = reading(tmp_path, as_csv([NAMES, *rows]) + last)
+        assert data.to_frame().to_numpy().tolist() == expected.to_frame().to_numpy().tolist()
 
 
 def test_inspect_reads_standard_input(monkeypatch, capsys):

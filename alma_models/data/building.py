@@ -138,9 +138,10 @@ def _sorted(
     key.sort()
     if repeats == "distinct":
         key = key[np.diff(key, prepend=-1) > 0]
-    label = (key % classes).astype(np.int32)
-    key //= classes
-    return (key // coders).astype(np.int32), (key % coders).astype(np.int32), label
+    item, coder, label = np.empty((3, len(key)), np.int32)
+    np.divmod(key, classes, out=(key, label), casting="unsafe")
+    np.divmod(key, coders, out=(item, coder), casting="unsafe")
+    return item, coder, label
 
 
 def _by_item(

@@ -55,6 +55,8 @@ def factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
 
 def recode(codes: np.ndarray, new_code: np.ndarray) -> np.ndarray:
     """`new_code[codes]`, where -1 stays -1."""
+    if np.array_equal(new_code, np.arange(len(new_code))):
+        return codes.astype(np.int32)
     return np.append(new_code, -1).astype(np.int32)[codes]
 
 
@@ -65,7 +67,7 @@ def code_names(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
         order = names.argsort()
         return recode(codes, np.argsort(order)), names[order]
     if isinstance(names.dtype, pd.StringDtype):
-        order = _natural_argsort(pa.array(names, pa.large_string()))
+        order = _natural_argsort(pa.table({"name": names})["name"].combine_chunks())
         order = order[np.asarray(names.str.strip() != "")[order]]
         position = np.full(len(names), -1)
         position[order] = np.arange(len(order))
@@ -103,16 +105,20 @@ def natural_order(texts: Iterable[str]) -> list[str]:
 
 
 def _natural_argsort(texts: pa.Array) -> np.ndarray:
-    """`natural_order` for millions of names: by stem, length and the number at the end."""
+    """`natural_order` for millions of names. Numbers sort much faster than texts do."""
+    if not len(texts):
+        return np.empty(0, np.int64)
     stems = pc.utf8_rtrim(texts, "0123456789")
-    length = pc.utf8_length(texts).to_numpy()
-    coded = pc.dictionary_encode(stems)
-    coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
-    stem = pc.rank(coded.dictionary).to_numpy().astype(np.int64)[coded.indices.to_numpy()]
-    digits = length - pc.utf8_length(stems).to_numpy()
-    if len(coded.dictionary) == 1 and digits.min() > 0 and digits.max() <= 17:
-        ends = pc.utf8_slice_codeunits(texts, len(coded.dictionary[0].as_py()))
-        return np.argsort(ends.cast(pa.int64()).to_numpy() + 10 ** digits.astype(np.int64))
-    keys = pa.table({"stem": stem, "length": length, "text": texts})
-    order = pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names])
-    return order.to_numpy().astype(np.int64)
+    if not pc.any(pc.not_equal(stems, stems[0])).as_py():
+        ends = pc.binary_replace_slice(texts, 0, len(stems[0].as_py().encode()), "1")
+        if pc.max(pc.binary_length(ends)).as_py() <= 18:
+            return np.argsort(ends.cast(pa.int64()).to_numpy())
+    starts = pc.binary_slice(pc.ascii_rpad(stems, 8, "\0").cast(pa.large_binary()), 0, 8)
+    start = np.frombuffer(starts.cast(pa.binary(8)).buffers()[1], ">u8", len(texts)).astype("u8")
+    order = np.argsort(start)
+    same = start[order[1:]] == start[order[:-1]]
+    tied = np.append(same, False) | np.append(False, same)
+    keys = pa.table({"stem": stems, "length": pc.utf8_length(texts), "text": texts})
+    within = pc.sort_indices(keys.take(order[tied]), [(k, "ascending") for k in keys.column_names])
+    order[tied] = order[tied][within.to_numpy()]
+    return order

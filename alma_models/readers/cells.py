@@ -3,7 +3,7 @@
 import ast
 import datetime
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from alma_models.data.names import id_text
 from alma_models.errors import AlmaError
+from alma_models.readers.coding import Part, coded
 from alma_models.readers.columns import plain
 from alma_models.readers.json_text import parse_json
 
@@ -44,26 +45,26 @@ def tidy_name(name: str) -> str:
     return name.strip(_SPACES)
 
 
-def text_column(cells: pa.Array | pa.ChunkedArray, verbatim: bool = False) -> pd.Series:
+def text_column(parts: Sequence[Part], verbatim: bool = False) -> pd.Series:
     """Categories of text, without surrounding spaces and with accents composed."""
-    coded = pc.dictionary_encode(cells)
-    coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
-    codes, values = coded.indices.to_numpy(), coded.dictionary
+    codes, values = coded(parts)
     if not verbatim:
         tidied = pc.utf8_trim(values, _SPACES)
         if pc.all(pc.string_is_ascii(tidied)).as_py() is False:
             tidied = pa.array(pd.Series(tidied.to_pylist(), dtype=object).str.normalize("NFC"))
         if not tidied.equals(values):
-            merged = pc.dictionary_encode(tidied)
-            codes, values = merged.indices.to_numpy()[codes], merged.dictionary
-    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(pd.array(values, "str"))))
+            merged, values = coded([tidied])
+            codes = merged[codes]
+    # The public constructor would hash millions of values again, to see that they are distinct.
+    dtype = pd.CategoricalDtype._from_fastpath(pd.Index(pd.array(values, "str")), False)
+    return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype, validate=False), copy=False)
 
 
 def any_column(cells: Iterable[Any], verbatim: bool = False) -> pd.Series:
     """`text_column`, unless some cells hold lists or objects."""
     values = [cell if isinstance(cell, list | dict) else text(cell) for cell in cells]
     if all(isinstance(value, str) for value in values):
-        return text_column(pa.array(values, pa.large_string()), verbatim)
+        return text_column([pa.array(values, pa.large_string())], verbatim)
     return pd.Series(values, dtype=object)
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from alma_models.errors import AlmaError
 from alma_models.readers import limits
 from alma_models.readers.cells import any_column, text, text_column, tidy_name, verbatim_columns
+from alma_models.readers.coding import compact
 from alma_models.readers.columns import ROW_NAMES
 from alma_models.readers.limits import require_within
 
@@ -48,10 +49,12 @@ def _column(cells: pa.ChunkedArray, verbatim: bool) -> pd.Series:
     if pa.types.is_dictionary(cells.type):
         cells = cells.cast(cells.type.value_type)
     if pa.types.is_integer(cells.type) or "string" in str(cells.type):
-        return text_column(cells.cast(pa.large_string()).fill_null(""), verbatim)
+        return text_column(
+            [*map(compact, cells.cast(pa.large_string()).fill_null("").chunks)], verbatim
+        )
     codes, values = pd.factorize(cells.to_pandas(), use_na_sentinel=False)
     texts = pa.array([text(value) for value in values.to_numpy(_scalars(values))], pa.string())
-    return text_column(texts.take(codes))
+    return text_column([texts.take(codes)])
 
 
 def _scalars(values: pd.Index) -> Any:

@@ -57,7 +57,8 @@ def _comments(name: str, table: pd.DataFrame, log: Log) -> np.ndarray:
 def _total(table: pd.DataFrame) -> np.ndarray:
     """A last row that says it is a total, and holds the sum of some column."""
     rows = np.zeros(len(table), bool)
-    if len(table) > 2 and any(cell.casefold().rstrip(":") in _TOTALS for cell in table.iloc[-1]):
+    ends = (column.iloc[-1].casefold().rstrip(":") for _, column in table.items())
+    if len(table) > 2 and any(cell in _TOTALS for cell in ends):
         for _, column in table.items():
             numbers = pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
             above, last = numbers[:-1], numbers.iloc[-1]
