@@ -14,7 +14,11 @@ from alma_models.errors import AlmaError
 
 StrPath = str | os.PathLike[str]
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_FORMULA = re.compile(
+    r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]"
+)  # also as East Asian keyboards type them
+# csv quotes a cell for the characters that end its rows. A bare CR would start a row, unquoted.
+_ROW_END = "\r\ue000\n"
 _SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -52,7 +56,8 @@ def csv_text(table: pd.DataFrame) -> str:
         if not pd.api.types.is_numeric_dtype(dtype):
             flat.isetitem(position, flat.iloc[:, position].map(_inert))
     header = [_inert(name) for name in flat.columns]
-    return str(flat.to_csv(index=False, header=header, lineterminator="\n"))
+    written = flat.to_csv(index=False, header=header, lineterminator=_ROW_END)
+    return str(written).replace(_ROW_END, "\n")
 
 
 def _inert(cell: object) -> object:

@@ -1,6 +1,7 @@
 """Tables as people save them, and the limits on what is read."""
 
 import bz2
+import csv
 import gzip
 import io
 import json
@@ -14,6 +15,7 @@ import pytest
 import alma_models as alma
 from alma_models.cli import main
 from alma_models.data.names import code_names, natural_order
+from alma_models.files import csv_text
 from alma_models.readers import limits, parsing
 from tests.exports import NAMES, as_csv, as_workbook, as_zip, reading, rows_of, saved
 
@@ -67,7 +69,7 @@ def test_unusual_names_are_found_below_a_title(tmp_path):
     content = "Our study\nRound,2\nthing,who,said\n" + BODY
     data = reading(tmp_path, content, item="thing", coder="who", label="said")
     assert rows_of(data) == ROWS
-    assert data.notices == ("Skipped 2 lines above the header of export: 'Our study', 'Round'.",)
+    assert data.notices == ("Skipped 2 lines above the table in export: 'Our study', 'Round'.",)
 
 
 def test_a_long_table_without_a_header(tmp_path):
@@ -135,6 +137,19 @@ def test_a_wide_tables_other_columns(tmp_path):
     )
     assert "Left out the columns 'body'" in " ".join(data.notices)
     assert list(reading(tmp_path, content, coder=["ann"]).coders) == ["Ann"]
+
+
+def test_a_title_and_a_column_called_hash_are_told_from_a_header(tmp_path):
+    assert len(reading(tmp_path, "Our study,,\nx,x,y\ny,y,y\nx,,x\n")) == 8
+    assert list(reading(tmp_path, "#,Ann,Bob\n1,x,x\n2,y,y\n3,x,y\n").coders) == ["Ann", "Bob"]
+
+
+@pytest.mark.parametrize("name", ["=1+1", "@SUM(A1)", "a\r=1+1", "a\n-1+1", "\uff1d1+1", " +x"])
+def test_no_formula_comes_alive_in_a_written_table(name):
+    written = csv_text(pd.DataFrame({name: [name]}, pd.Index([name], name="item")))
+    cells = [cell for row in csv.reader(io.StringIO(written, newline="")) for cell in row]
+    assert len(cells) == 4
+    assert all(cell.lstrip()[0] not in "=+-@\uff1d" for cell in cells)
 
 
 def test_mace_counts_blank_lines(tmp_path):

@@ -17,7 +17,7 @@ from alma_models.rules import kinds_of_rule
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write the results into this folder.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Device = Annotated[str, Option(metavar="NAME", help="cpu or gpu.")]
-Method = Annotated[str, Option(metavar="NAME", help="auto, nuts, gibbs, svi, vb or map.")]
+Method = Annotated[str, Option(metavar="NAME", help="auto, nuts, gibbs, svi, vb, map or adam.")]
 Chains = Annotated[int | None, Option(metavar="N", help="Chains to run (4).")]
 Draws = Annotated[int | None, Option(metavar="N", help="Draws to keep from each chain (1000).")]
 Warmup = Annotated[int | None, Option(metavar="N", help="Steps to discard from each chain.")]
@@ -32,65 +32,36 @@ Priors = Annotated[
 ]
 
 
-def _read(
-    files: Annotated[
-        list[Path],
-        Argument(metavar="FILE...", help="Tables or exports of labels; - is standard input."),
-    ],
-    item: Annotated[
-        list[str] | None, Option(metavar="COL", help="The item's column; repeat it for several.")
-    ] = None,
-    coder: Annotated[
-        list[str] | None,
-        Option(metavar="COL", help="The coder's column, or `file`; repeat it for a wide table's."),
-    ] = None,
-    label: Annotated[
-        str | None, Option(metavar="COL", help="The label's column, or the question.")
-    ] = None,
-    gold: Annotated[str | None, Option(metavar="COL|FILE", help="Answers that only score.")] = None,
-    known: Annotated[
-        str | None, Option(metavar="COL|FILE", help="Answers to condition on.")
-    ] = None,
-    group: Annotated[str | None, Option(metavar="COL", help="Prevalence varies by this.")] = None,
-    count: Annotated[str | None, Option(metavar="COL", help="Each pattern's count.")] = None,
-    classes: Annotated[str | None, Option(metavar="A,B,...", help="Every class, in order.")] = None,
-    missing: Annotated[
-        list[str] | None, Option(metavar="TEXT", help="A value that means no label.")
-    ] = None,
-    repeats: Annotated[
-        str | None, Option(metavar="HOW", help="keep, first, last or distinct.")
-    ] = None,
-    format: Annotated[
-        str | None,
-        Option(metavar="NAME", help="Overrule what is recognised: long, wide, votes, mturk..."),
-    ] = None,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
-    encoding: Annotated[str | None, Option(metavar="NAME", help="Such as cp1251.")] = None,
-    empty: Annotated[
-        str | None, Option(metavar="MEANING", help="For doccano's empty lists: unseen or none.")
-    ] = None,
-    kind: Annotated[str | None, Option(metavar="NAME", help="By default, the model's.")] = None,
-    features: Annotated[Path | None, Option(metavar="FILE", help="A row for each item.")] = None,
-) -> tuple[Any, dict[str, str]]:
-    return examine(
-        files,
-        item=item or None,
-        coder=coder[0] if coder and len(coder) == 1 else coder or None,
-        label=label,
-        gold=gold,
-        known=known,
-        group=group,
-        count=count,
-        classes=None if classes is None else comma_list(classes),
-        missing=missing or None,
-        repeats=repeats,
-        format=format,
-        sheet=sheet,
-        encoding=encoding,
-        empty=empty,
-        kind=kind,
-        features=features,
-    )
+def _flag(metavar: str, help: str, type: Any = str) -> Any:
+    return Annotated[type | None, Option(metavar=metavar, help=help)]
+
+
+_FILES = Argument(metavar="FILE...", help="Tables or exports of labels; - is standard input.")
+# The options of `read`, under its names.
+_READING = {
+    "item": _flag("COL", "The item's column; repeat it for several.", list[str]),
+    "coder": _flag("COL", "The coder's column, or `file`; repeat it for a wide table.", list[str]),
+    "label": _flag("COL", "The label's column, or an export's question."),
+    "gold": _flag("COL|FILE", "Answers that only score."),
+    "known": _flag("COL|FILE", "Answers to condition on."),
+    "group": _flag("COL|FILE", "Prevalence varies by this."),
+    "count": _flag("COL", "Each pattern's count."),
+    "classes": _flag("A,B,...", "Every class, in order."),
+    "missing": _flag("TEXT", "A value that means no label.", list[str]),
+    "repeats": _flag("HOW", "keep, first, last or distinct."),
+    "format": _flag("NAME", "Overrule what is recognised: long, wide, votes, mturk..."),
+    "sheet": _flag("NAME", "The sheet of a workbook."),
+    "encoding": _flag("NAME", "Of text that is not Unicode, such as cp1251."),
+    "empty": _flag("MEANING", "Of doccano's empty lists: unseen or none."),
+    "kind": _flag("NAME", "By default, the model's."),
+    "features": _flag("FILE", "A row for each item.", Path),
+    "coder_features": _flag("FILE", "A row for each coder.", Path),
+    "first": _flag("COL", "Comparisons: the item shown first."),
+    "second": _flag("COL", "Comparisons: the other item."),
+    "shown": _flag("COL", "Best-worst: an item shown; repeat it for each.", list[str]),
+    "best": _flag("COL", "Best-worst: the best item."),
+    "worst": _flag("COL", "Best-worst: the worst item."),
+}
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
@@ -99,23 +70,45 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     A command that takes `recognised` too is told what the files are, and shows the notices itself.
     """
     parameters = inspect.signature(command).parameters
-    reading = inspect.signature(_read).parameters
 
     @functools.wraps(command)
-    def with_data(**arguments: Any) -> None:
-        arguments["kind"] = arguments["kind"] or _implied_kind(arguments)
-        data, recognised = _read(**{name: arguments.pop(name) for name in reading})
+    def with_data(files: list[Path] | None, **arguments: Any) -> None:
+        given = _for_read({name: arguments.pop(name) for name in _READING})
+        given["kind"] = given["kind"] or _implied_kind(arguments)
+        if not files:
+            if not given["features"]:
+                raise AlmaError("Give a file of labels, or the items' features with features=.")
+            return command(data=given["features"], **arguments)
+        data, recognised = examine(files, **given)
         if "recognised" in parameters:
             return command(data=data, recognised=recognised, **arguments)
         for notice in data.notices:
             warn(notice)
         command(data=data, **arguments)
 
-    own = [p for name, p in parameters.items() if name not in ("data", "recognised")]
-    merged = sorted([*own, *reading.values()], key=lambda p: p.default is not p.empty)
+    def parameter(name: str, annotation: Any, default: Any = None) -> inspect.Parameter:
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        return inspect.Parameter(name, kind, default=default, annotation=annotation)
+
+    needed = None if "saved" in parameters else inspect.Parameter.empty  # features may be enough
+    merged = [p for name, p in parameters.items() if name not in ("data", "recognised")]
+    merged.append(parameter("files", Annotated[list[Path], _FILES], needed))
+    merged += [parameter(name, annotation) for name, annotation in _READING.items()]
+    merged.sort(key=lambda p: p.default is not p.empty)
     with_data.__signature__ = inspect.Signature(merged)  # type: ignore[attr-defined]
     with_data.__annotations__ = {parameter.name: parameter.annotation for parameter in merged}
     return with_data
+
+
+def _for_read(flags: dict[str, Any]) -> dict[str, Any]:
+    given = {
+        name: value or None if isinstance(value, list) else value for name, value in flags.items()
+    }
+    if given["coder"] and len(given["coder"]) == 1:
+        given["coder"] = given["coder"][0]
+    if given["classes"] is not None:
+        given["classes"] = comma_list(flags["classes"])
+    return given
 
 
 def _implied_kind(arguments: dict[str, Any]) -> str | None:
@@ -142,7 +135,7 @@ def parse_priors(stated: list[str] | None) -> dict[str, Any]:
         try:
             value = json.loads("0" + text if text.startswith(".") else text)
         except ValueError:
-            value = None
+            value = text if text.isidentifier() else None
         if not name or value is None:
             raise AlmaError(f"Cannot read --prior {entry!r}. Write it like accuracy=0.8.")
         if name in priors and not (whose and isinstance(priors[name], dict)):

@@ -36,6 +36,7 @@ def answers_in(path: Path, role: str, long: Long, request: Request, log: Log) ->
     keys = [find_column(long.table, "item", name) for name in given] or usual_columns(
         long.table, "item"
     )
+    keys = ["sequence", "position"] if long.kind == "sequences" else keys
     own = Log()
     sheets = open_sheets([path], Request({"item": [*keys, role]}, encoding=request.encoding), own)
     for notice in own.all_notices():
@@ -45,7 +46,9 @@ def answers_in(path: Path, role: str, long: Long, request: Request, log: Log) ->
     table = sheets[0].table
     heading = table.columns[0]
     unknown = len(keys) == 1 and not roles_among(table.columns) and sheets[0].shape == "table"
-    if unknown and (long.table[keys[0]].astype(str) == heading).any():  # the header is an answer
+    if (
+        unknown and keys[0] in long.table and (long.table[keys[0]].astype(str) == heading).any()
+    ):  # the header is an answer
         table = pd.concat([pd.DataFrame([table.columns], columns=table.columns), table])
     item, answer = _columns(path, table, keys, role)
     index = pd.MultiIndex.from_frame(table[item]) if len(item) > 1 else pd.Index(table[item[0]])

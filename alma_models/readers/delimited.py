@@ -41,7 +41,7 @@ def parse_delimited(
     require_within(name, header.width, limits.MOST_COLUMNS, "columns")
     if header.titles:
         log.note(
-            f"Skipped {counted(len(header.titles), 'line')} above the header of {name}: "
+            f"Skipped {counted(len(header.titles), 'line')} above the table in {name}: "
             f"{listed(header.titles, 3)}."
         )
     columns = parse_columns(name, content, header, csv.QUOTE_MINIMAL)

@@ -44,7 +44,7 @@ def as_long(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
     if format in EXPORTS:
         return _export(format, sheets, request, log)
     if format in ("by_coder", "by_item"):
-        long = nested.convert(sheets, format, request)
+        long = nested.convert(sheets, format, request, log)
     elif any(sheet.shape == "nested" for sheet in sheets):
         raise AlmaError(
             "This JSON is nested, so set format= to by_coder or by_item, or leave it out."
@@ -78,7 +78,7 @@ def _format(sheet: Sheet, request: Request, log: Log) -> str:
     for name, module in EXPORTS.items():
         if module.recognises(table):
             return name
-    if isinstance(request.roles.get("coder"), list) and request.kind in _WIDE_KINDS:
+    if isinstance(request.roles.get("coder"), list | tuple) and request.kind in _WIDE_KINDS:
         return "wide"
     named = request.roles.keys() - {"item", "gold", "known", "group", "count"}
     usual = usual_columns(table, "coder") or usual_columns(table, "label")
@@ -115,6 +115,8 @@ def _long(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
     roles, given = dict(request.roles), request.roles.get("coder")
     if len(sheets) == 1 and not is_file(sheets[0].table, given):
         table = sheets[0].table
+    elif isinstance(given, list | tuple):  # a column of tags per coder
+        table = stack(sheets).drop(columns=FILE)
     else:
         table = stack(sheets)
         coder = FILE if is_file(table, given) else find_column(table, "coder", given)
@@ -143,10 +145,10 @@ def _without_copies(
 def _require_same_roles(sheets: Sequence[Sheet], request: Request) -> None:
     """Files may differ in the columns that are not read, and in having gold."""
     named = {plain(name) for role in request.roles for name in request.named(role)}
-    first = {str(name).casefold() for name in sheets[0].table}
+    first = set(map(plain, sheets[0].table))
     for sheet in sheets[1:]:
-        odd = first ^ {str(name).casefold() for name in sheet.table}
-        if read := [n for n in odd if plain(n) in named or roles_among([n]) - {"gold"}]:
+        odd = first ^ set(map(plain, sheet.table))
+        if read := [n for n in odd if n in named or roles_among([n]) - {"gold"}]:
             raise AlmaError(
                 f"{sheet.name} and {sheets[0].name} differ in the columns {listed(sorted(read))}. "
                 "Give the columns the same names in files that are read together."

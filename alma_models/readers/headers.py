@@ -38,7 +38,8 @@ class _Row(NamedTuple):
 
     @property
     def is_comment(self) -> bool:
-        return bool(self.cells and _COMMENT.match(self.cells[0]))
+        numbers_rows = self.cells[:1] == ["#"] and len(self.filled) > 1
+        return bool(self.cells and _COMMENT.match(self.cells[0])) and not numbers_rows
 
 
 def find_header(
@@ -57,14 +58,13 @@ def find_header(
             separator = " "
     rows = samples[separator]
     width = max((len(row.cells) for row in rows if not row.is_comment), default=1)
-    place = None if headless else _header_row(rows, named)
-    if place is None:
-        above = itertools.takewhile(lambda row: row.is_comment, rows)
-        return Header(
-            separator, [], max((row.end for row in above), default=start), width, [], True
-        )
-    header = rows[place]
+    below_comments = next((at for at, row in enumerate(rows) if not row.is_comment), 0)
+    place, has_names = (None, False) if headless else _header_row(rows, named)
+    place = below_comments if place is None else place
+    header = rows[place] if rows else _Row([], start, start)
     titles = [row.filled[0] for row in rows[:place] if row.filled and not row.is_comment]
+    if not has_names:
+        return Header(separator, [], header.start, width, titles, True)
     width = max(len(row.cells) for row in rows[place:] if row is header or not row.is_comment)
     spaced = separator == " " or f"{separator} ".encode() in content[header.start : header.end]
     names = [_COMMENT.sub("", header.cells[0]) or header.cells[0], *header.cells[1:]]
@@ -101,11 +101,15 @@ def _known(row: _Row, named: Collection[str]) -> int:
     return len(roles_among(row.filled)) + len(set(map(plain, row.filled)) & set(named))
 
 
-def _header_row(rows: list[_Row], named: Collection[str]) -> int | None:
-    """The row with the most known names above the data, or else the first that names them all."""
+def _header_row(rows: list[_Row], named: Collection[str]) -> tuple[int | None, bool]:
+    """Where the table starts, if not at the top, and whether that row is a header.
+
+    The header is the row with the most known names above the data, or else the first that has a
+    name for every column.
+    """
     body = [row for row in rows if row.filled and not row.is_comment]
     if not body:
-        return None
+        return None, False
     seen = Counter(cell for row in body for cell in row.filled)
     used = {at for row in body[len(body) // 2 :] for at, cell in enumerate(row.cells) if cell}
     candidates: list[tuple[int, int, int]] = []
@@ -115,12 +119,15 @@ def _header_row(rows: list[_Row], named: Collection[str]) -> int | None:
         if not row.filled or (row.is_comment and (known < 2 or len(row.cells) < len(used))):
             continue
         if not candidates and _is_data(row, recurs, named):
-            return None
+            return None, False
         if complete:  # a row of group names may lie above the true header
             if known >= 2 and not any(seen[cell] > 1 for cell in row.filled):
                 candidates.append((known, len(row.filled), -place))
             continue
         if candidates and recurs and not known:
+            best = max(candidates)
+            if not best[0] and best[1] < len(used) / 2:  # only a title, which names no columns
+                return place, False
             break
         candidates.append((known * (len(row.filled) > 1), len(row.filled), -place))
         named_at = {at for at, cell in enumerate(row.cells) if cell}
@@ -128,7 +135,7 @@ def _header_row(rows: list[_Row], named: Collection[str]) -> int | None:
         complete &= not row.is_comment
         if known >= 2 and complete:
             break
-    return -max(candidates)[2] if candidates else None
+    return (-max(candidates)[2], True) if candidates else (None, False)
 
 
 def _is_data(row: _Row, recurs: bool, named: Collection[str]) -> bool:

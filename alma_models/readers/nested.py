@@ -10,6 +10,7 @@ from alma_models.readers.records import Log, Long, Request, Sheet
 from alma_models.readers.stacking import FILE, stack
 from alma_models.text import counted, listed
 
+_REMARKS = r"(?i)_?(comments?|notes?|remarks?|meta|metadata|info|gold|truth)"
 _ITEM_LIKE = r"(?i)(item|task|question|example|sample|doc|image|img|q)\w*?[\W_]*\d"
 
 
@@ -32,7 +33,7 @@ def orientation(sheets: Sequence[Sheet], log: Log) -> str:
     return chosen
 
 
-def convert(sheets: Sequence[Sheet], format: str, request: Request) -> Long:
+def convert(sheets: Sequence[Sheet], format: str, request: Request, log: Log) -> Long:
     for sheet in sheets:
         if sheet.shape != "nested":
             raise AlmaError(f"{sheet.name} is not JSON nested by keys. Check format=.")
@@ -42,7 +43,12 @@ def convert(sheets: Sequence[Sheet], format: str, request: Request) -> Long:
             "or give it the path of a file."
         )
     names = ["coder", "item"] if format == "by_coder" else ["item", "coder"]
-    return Long(stack(sheets).drop(columns=FILE).set_axis([*names, "label"], axis=1), {})
+    table = stack(sheets).drop(columns=FILE).set_axis([*names, "label"], axis=1)
+    for role in names:
+        keys = table[role].cat.categories
+        if len(odd := keys[keys.str.fullmatch(_REMARKS)]):
+            log.note(f"Took {listed(odd)} for {role}s. If such keys hold no labels, remove them.")
+    return Long(table, {})
 
 
 def _like_coders(names: pd.Index) -> float:

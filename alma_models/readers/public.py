@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Annotations
 from alma_models.errors import AlmaError, require_choice
 from alma_models.files import cache_folder
 from alma_models.readers.delimited import read_delimited
@@ -28,7 +27,7 @@ def datasets() -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("name")
 
 
-def load(name: str, **options: Any) -> Annotations:
+def load(name: str, **options: Any) -> Any:
     """A public data set, with its gold if it has any.
 
     The files come from the folder named by `ALMA_DATA_DIR` if they are there, and otherwise are

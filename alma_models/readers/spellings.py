@@ -13,8 +13,8 @@ _THOUSANDS = re.compile(r"[+\-\u2212]?[1-9]\d{0,2},\d{3}")
 
 
 def with_decimal_points(long: Long, log: Log) -> Long:
-    """Labels such as 2,5 as numbers, unless every comma could mark thousands."""
-    if long.kind not in (None, "classes", "ratings") or "format" in long.roles:
+    """Classes such as 2,5 as numbers, unless every comma could mark thousands."""
+    if long.kind not in (None, "classes") or "format" in long.roles:
         return long
     table = long.table.copy(deep=False)
     for role in ("label", "gold", "known"):

@@ -15,16 +15,17 @@ FILE = "(source file)"  # the column that says where each row came from
 
 
 def stack(sheets: Sequence[Sheet], spellings: Sequence[str] = ()) -> pd.DataFrame:
-    """The rows of all, with FILE. Columns match whatever their case; one that is absent is blank.
+    """The rows of all, with FILE. A column that a table lacks is blank there.
 
-    A column takes its name from `spellings`, or else from the first table that has it.
+    Columns match whatever their case and punctuation.
+    Each takes its name from `spellings`, or else from the first table that has it.
     """
-    spelt: dict[Hashable, Hashable] = {name.casefold(): name for name in spellings}
+    spelt: dict[Hashable, Hashable] = {plain(name): name for name in spellings}
     tables = []
     for sheet in sheets:
-        keys = [str(name).casefold() for name in sheet.table.columns]
-        if len(set(keys)) < len(keys):  # here case tells columns apart
-            keys = list(sheet.table.columns)
+        keys: list[Hashable] = [plain(name) or name for name in sheet.table.columns]
+        if len(set(keys)) < len(keys):  # here case or punctuation tells columns apart
+            keys = [plain(n) if keys.count(plain(n)) == 1 else (n,) for n in sheet.table.columns]
         names = [spelt.setdefault(*pair) for pair in zip(keys, sheet.table.columns, strict=True)]
         table = sheet.table.set_axis(names, axis=1).reset_index(drop=True).copy(deep=False)
         tables.append(pd.concat([table, _constant(sheet.stem, len(table)).rename(FILE)], axis=1))

@@ -79,6 +79,8 @@ def long_table(answers: Answers, request: Request, log: Log) -> Long:
     item = named.pop("item") or answers.item
     coder = _coder(fields, answers.coder, request, log)
     kind = _kind(answers, request)
+    if kind == "label_sets" and not (request.kind or answers.kind):
+        log.note("Some answers choose several classes, so all were read as sets of classes.")
     per_item = {role: any_column(fields[names[0]]) for role, names in named.items() if names}
     log.recognised |= {"Item": ", ".join(item), "Coder": "the file" if coder == FILE else coder}
     log.recognised |= {role.title(): names[0] for role, names in named.items() if names}

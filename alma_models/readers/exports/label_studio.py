@@ -1,12 +1,13 @@
 """Label Studio's tasks, in full or as JSON-MIN and CSV."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
-from alma_models.readers.cells import is_blank, structure, text
+from alma_models.readers.cells import is_blank, structure, text, tidy_name
 from alma_models.readers.columns import plain, roles_among
 from alma_models.readers.exports.answers import (
     Answers,
@@ -85,8 +86,9 @@ def _flatten(tasks: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
             answers, targets = defaultdict(list), {}
             for result in annotation.get("result") or ():
                 if "from_name" in result:  # relations between regions have none
-                    answers[result["from_name"]].append(result["value"])
-                    targets[result["from_name"]] = result.get("to_name")
+                    name = unicodedata.normalize("NFC", tidy_name(result["from_name"]))
+                    answers[name].append(result["value"])
+                    targets[name] = result.get("to_name")
             questions |= dict.fromkeys(answers)
             own = {"id": text(task.get("id")) or str(number + 1), "(targets)": targets}
             rows.append((data, own | _about(annotation), answers))
@@ -112,7 +114,8 @@ def _questions(table: pd.DataFrame, names: list[str], request: Request) -> list[
     tasks = [table[FILE], texts(table, "id")]
     unseen = texts(table, "annotator") == ""
     names = [name for name in names if not (texts(table, name)[unseen] != "").any()] or names
-    found = [name for name in names if (texts(table, name).groupby(tasks).nunique() > 1).any()]
+    varying = [name for name in names if (texts(table, name).groupby(tasks).nunique() > 1).any()]
+    found = [name for name in varying if "item" not in roles_among([name])] or varying
     for name in names:
         first = next((structure(cell) for cell in table[name] if not is_blank(cell)), None)
         first = first[0] if isinstance(first, list) and first else first

@@ -38,7 +38,8 @@ def convert(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
     reviewed = texts(table, "AssignmentStatus").str.casefold()
     # A rejection can be overturned, and an approval cannot.
     age = (reviewed == "rejected") + 2 * (reviewed == "approved")
-    table = once(table, ["AssignmentId", "WorkerId"], log, age=age, unique=False)
+    key = ["AssignmentId", "WorkerId", *(n for n in table if str(n).lower().startswith("input."))]
+    table = once(table, key, log, age=age)
     rejected = texts(table, "AssignmentStatus").str.casefold() == "rejected"
     table = log.drop(table, rejected, "the status Rejected")
 

@@ -36,7 +36,9 @@ def identify(
     alone = [names[0] for names in members if len(names) == 1 and names[0].isdecimal()]
     if request.named("coder") or members.empty:
         return table, item, None
-    if len(alone) == len(members) > len(set(alone)):
+    seen = pd.DataFrame({name: texts(cleaned, name) for name in (FILE, "annotator", *item)})
+    again = seen[who != ""].drop_duplicates().duplicated(["annotator", *item]).any()
+    if len(alone) == len(members) > len(set(alone)) and again:
         why = f"Different projects have only annotator {max(alone, key=alone.count)}"
         table[FILE] = table[FILE].astype(object)
         return table, item, coder_from_files(table, log, why)
