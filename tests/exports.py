@@ -187,6 +187,14 @@ WRITERS = {
     "json records": lambda rows: _frame(rows).to_json(orient="records"),
     "json columns": lambda rows: _frame(rows).to_json(),
     "json split": lambda rows: _frame(rows).to_json(orient="split"),
+    "json lists": lambda rows: as_lines(
+        {
+            "id": item,
+            "label": "?",
+            "votes": [{"id": 1, "rater": c, "label": v} for c, v in own.items()],
+        }
+        for item, own in nest(rows).items()
+    ),
     "by item": lambda rows: json.dumps(nest(rows)),
     "by coder": lambda rows: json.dumps(nest(rows, 1, 0)),
     "parquet": lambda rows: _frame(rows).to_parquet(),

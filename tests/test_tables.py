@@ -103,6 +103,11 @@ def test_names_that_look_alike_stay_apart_with_a_notice(tmp_path):
         ('[{"item": "a"},]', "a comma after the last entry"),
         ('{"u": {"a": "x", "a": "y"}}', "key 'a' twice"),
         ('{"a": {"c": 1, "d": 0}, "b": {"c": 1}}', "format='by_coder' or format='by_item'"),
+        (
+            "i,j,y\n" + "".join(f"{n // 3},{n % 3},{n % 2}\n" for n in range(9)),
+            "Name it with label=",
+        ),
+        ("項目,評価者\n1,a\n".encode("shift_jis"), "set encoding="),
         ("[[1, 2], 3]", "neither a list of records"),
         ("image,dog,cat\na,3,0\nb,1,2\nc,0,3\nd,2,1\n", "format='votes' or format='wide'"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
@@ -150,6 +155,31 @@ def test_no_formula_comes_alive_in_a_written_table(name):
     cells = [cell for row in csv.reader(io.StringIO(written, newline="")) for cell in row]
     assert len(cells) == 4
     assert all(cell.lstrip()[0] not in "=+-@\uff1d" for cell in cells)
+
+
+@pytest.mark.parametrize(
+    ("content", "notice"),
+    [
+        (HEADER + "1.0,u,x\n1,v,x\n", "Kept items apart"),
+        (HEADER + "1.23457E+17,u,x\n", "rounded the items"),
+        (HEADER + "id,name,stars\na,u,1\na,v,2\n", "'stars' for a class"),
+        (HEADER + "a,u,#N/A\na,v,x\n", "'#N/A' for a class"),
+        ("-1 -1 0\n1 -1 -1\n-1 1 1\n-1 0 -1\n", "commonest label is '-1'"),
+        ('{"judge_1": {"a": "x", "notes": "tired"}}', "Took 'notes' for items"),
+    ],
+)
+def test_what_may_be_misread_gets_a_notice(tmp_path, content, notice):
+    assert notice in " ".join(reading(tmp_path, content).notices)
+
+
+def test_a_first_column_of_ratings_is_not_taken_for_ids(tmp_path):
+    body = "15,22,31\n70,81,64\n40,45,52\n"
+    assert len(reading(tmp_path, "Ann,Bob,Cy\n" + body, kind="ratings")) == 9
+    named = "".join(
+        f"{n},{line}\n" for n, line in zip((9051, 7002, 8113), body.split(), strict=True)
+    )
+    data = reading(tmp_path, "post,Ann,Bob,Cy\n" + named, kind="ratings")
+    assert (len(data), list(data.items)) == (9, ["7002", "8113", "9051"])
 
 
 def test_mace_counts_blank_lines(tmp_path):

@@ -53,6 +53,11 @@ def code_labels(
             notices.append(
                 f"Took {listed(doubtful)} for a class. If it means no label, say so with missing=."
             )
+        elif strays := _words_among_numbers(values[given], frequency[given]):
+            notices.append(
+                f"Took {listed(strays)} for a class, though the others are numbers. "
+                "If it is a slip, correct it, or list it in missing=."
+            )
     position = np.where(given, match_classes(values, classes), BLANK)
     if (position == UNKNOWN).any():
         raise AlmaError(
@@ -107,6 +112,13 @@ def _found(values: pd.Index, frequency: np.ndarray) -> pd.Index:
     texts = natural_order(key for key in spellings if isinstance(key, str))
     keys: list[Decimal | str] = [*numbers, *texts]
     return as_index(_tidy(min(spellings[key])[-1]) for key in keys)
+
+
+def _words_among_numbers(values: pd.Index, frequency: np.ndarray) -> list[Hashable]:
+    """Rare words in a column of numbers, such as a row of units."""
+    word = np.array([isinstance(class_key(value), str) for value in values], dtype=bool)
+    rare = frequency[word].sum() <= max(1, frequency.sum() // 100)
+    return sorted(values[word], key=str) if rare and (~word).sum() > 1 else []
 
 
 def _tidy(value: Hashable) -> Hashable:

@@ -54,7 +54,7 @@ def find_header(
     separator = max(samples, key=lambda candidate: _merit(samples[candidate], named))
     if len(separators) > 1 and _merit(samples[separator], named)[1] < 0.5:
         samples[" "] = _sample(lines, " ", start)
-        if (merit := _merit(samples[" "], named))[1] > 0.9 and (merit[0] or merit[2] > 3):
+        if (merit := _merit(samples[" "], named))[1] > 0.9 and (merit[0] or merit[2] >= 3):
             separator = " "
     rows = samples[separator]
     width = max((len(row.cells) for row in rows if not row.is_comment), default=1)

@@ -72,6 +72,7 @@ def _from_records(name: str, records: Sequence[Any]) -> pd.DataFrame:
     if not records:
         raise AlmaError(f"{name} has no records. Export it again, with its annotations.")
     if all(isinstance(record, dict) for record in records):
+        records = _unnested(records)
         keys = dict.fromkeys(key for record in records for key in record)
         require_within(name, len(keys), limits.MOST_COLUMNS, "columns")
         require_within(name, len(keys) * len(records), limits.MOST_CELLS, "cells")
@@ -82,6 +83,31 @@ def _from_records(name: str, records: Sequence[Any]) -> pd.DataFrame:
     ):
         return _table(name, {key: [row[at] for row in rows] for at, key in enumerate(header)})
     raise _unknown_structure(name)
+
+
+def _unnested(records: Sequence[dict[str, Any]]) -> Sequence[dict[str, Any]]:
+    """A record per label, where each item's record lists its coders and their labels."""
+
+    def lists_labels(part: Any) -> bool:
+        first = part[0] if isinstance(part, list) and part else None
+        return isinstance(first, dict) and {"coder", "label"} <= roles_among(first)
+
+    keys = {key for record in records[:100] for key, part in record.items() if lists_labels(part)}
+    if len(keys) != 1 or "coder" in roles_among(records[0]):
+        return records
+    (key,) = keys
+    if not all(isinstance(record.get(key) or [], list) for record in records):
+        return records
+    inner = ((record, part) for record in records for part in record.get(key) or [{}])
+    pairs = [({k: v for k, v in record.items() if k != key}, part) for record, part in inner]
+    if not all(isinstance(part, dict) for _, part in pairs):
+        return records
+    # An item's own `label` is not a coder's, and a label's own `id` is not the item's.
+    return [
+        {f"item {k}" if k in part and k != "id" else k: v for k, v in outer.items()}
+        | {"annotation_id" if k == "id" else k: v for k, v in part.items()}
+        for outer, part in pairs
+    ]
 
 
 def _table(name: str, columns: Mapping[str, list[Any]]) -> pd.DataFrame:

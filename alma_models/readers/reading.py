@@ -123,7 +123,11 @@ def examine(source: Source, **options: Any) -> tuple[Any, dict[str, str]]:
         missing=options.get("missing"),
     )
     log = Log()
-    data = _read(source, _checked(request), options, log)
+    try:
+        data = _read(source, _checked(request), options, log)
+    except AlmaError as error:  # a guess made on the way may be the cause
+        error.args = (" ".join([str(error), *(f"({notice})" for notice in log.notices[:3])]),)
+        raise
     for role, names in (("item", data.items), ("coder", data.coders)):
         note_lookalikes(role, names, log)
         if described[role] is not None:

@@ -31,7 +31,14 @@ def note_lookalikes(role: str, names: pd.Index, log: Log) -> None:
     if not isinstance(names.dtype, pd.StringDtype) and names.inferred_type != "string":
         return
     texts = names.astype("str")
-    folded = texts.str.lower().str.rstrip(".")
+    folded = texts.str.lower()
+    if texts.str.contains(".", regex=False).any():
+        folded = folded.str.replace(r"\.0?$", "", regex=True)
+        if len(rounded := texts[texts.str.fullmatch(r"\d\.\d+E\+\d\d")]):
+            log.note(
+                f"A spreadsheet seems to have rounded the {role}s {listed(rounded, 2)}, which can "
+                "make several into one. Go back to the file as it was exported."
+            )
     if not texts.str.isascii().all():
         folded = folded.str.normalize("NFKC")
     if folded.equals(texts):
@@ -39,7 +46,7 @@ def note_lookalikes(role: str, names: pd.Index, log: Log) -> None:
     if (alike := folded.duplicated(keep=False)).any():
         first = texts[folded == folded[alike][0]]
         log.note(
-            f"Kept {role}s apart that differ only in case, width or a full stop, such as "
+            f"Kept {role}s apart that differ only in case, width or a final point, such as "
             f"{listed(first)}. If they are one, spell it in one way."
         )
 

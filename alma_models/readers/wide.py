@@ -11,12 +11,18 @@ from alma_models.data.classes import class_key
 from alma_models.errors import AlmaError
 from alma_models.readers.cells import text
 from alma_models.readers.columns import CODER_LIKE, ROW_NAMES, find_column, plain
+from alma_models.readers.likeness import (
+    NUMBER,
+    look_like_keys,
+    look_like_labels,
+    look_like_votes,
+    unlike_labels,
+)
 from alma_models.readers.records import Log, Long, Request, Sheet
 from alma_models.text import listed
 
 _SAMPLE = 2000
 _REMARKS = r"text|sentence|content|comments?|notes?|remarks?|url"
-_NUMBER = r"[+-]?\d*[.,]?\d+"
 _GAP = r"-1|-?9{2,}"  # what programs write for no label
 
 
@@ -25,17 +31,24 @@ def recognise(sheet: Sheet, request: Request, log: Log) -> str:
     item, facts, coders = _split(sheet, request, Log())
     cells = sheet.table[coders].head(_SAMPLE).astype(object).map(text)
     named_so = all(re.match(CODER_LIKE, str(name)) for name in coders)
-    repeated = bool(item) and sheet.table[item].astype(str).duplicated().mean() > 0.5
-    if len(coders) < 2 or not (named_so or (_share_values(cells) and not repeated)):
+    if item:
+        is_long = sheet.table[item].astype(str).duplicated().mean() > 0.5
+    else:
+        is_long = look_like_keys(cells)
+    if len(coders) < 2 or not (named_so or (look_like_labels(cells) and not is_long)):
         if sheet.shape == "grid":
             raise AlmaError(
                 f"{sheet.name} has no header row. Add one, or number the columns, as in item=1 "
                 "coder=2 label=3. If it has a column per coder, set format='mace'."
             )
-        return "long"
+        raise AlmaError(
+            f"Cannot tell which of the columns {listed(sheet.table.columns, 20)} holds the label. "
+            "Name it with label=, and others with item= and coder=. If each coder has a column, "
+            "set format='wide'."
+        )
     if "count" in facts:
         return "patterns"
-    if not named_so and _look_like_votes(cells):
+    if not named_so and look_like_votes(cells):
         raise AlmaError(
             f"The columns {listed(coders)} of {sheet.name} could be classes with their numbers of "
             f"votes, or coders with their labels. Set format='votes' or format="
@@ -52,6 +65,8 @@ def recognise(sheet: Sheet, request: Request, log: Log) -> str:
 def convert(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
     if request.named("label"):
         raise AlmaError("A wide table has a column of labels per coder. Leave label= out.")
+    if request.format == "mace":
+        sheets = [sheet._replace(shape="grid") for sheet in sheets]
     parts = [_melted(sheet, request, log) for sheet in sheets]
     if len(sheets) > 1 and any(numbered for _, numbered in parts):
         raise AlmaError(
@@ -71,7 +86,7 @@ def without_na(table: pd.DataFrame, names: list[Any], request: Request, log: Log
     declared = () if request.classes is None else request.classes
     if "NA" not in values or "na" in map(class_key, declared):
         return table
-    if ROW_NAMES not in table and not all(re.fullmatch(_NUMBER, v) for v in values - {"NA", ""}):
+    if ROW_NAMES not in table and not all(re.fullmatch(NUMBER, v) for v in values - {"NA", ""}):
         return table
     log.note("Took 'NA' for no label, as R writes it. If it is a class, list it in classes=.")
     table = table.copy(deep=False)
@@ -133,11 +148,14 @@ def _split(
     if not item and (usual := find_column(table[rest], "item", None)) is not None:
         item = [usual]
     sample = table[[name for name in rest if name not in item]].head(_SAMPLE)
-    own = _own_values(sample.astype(object).map(text))
+    own = unlike_labels(sample.astype(object).map(text))
     if not item and ROW_NAMES in rest:
         item = [ROW_NAMES]
-    elif not item and sheet.shape != "grid" and rest and rest[0] in own and _names_rows(sample):
+    elif not item and sheet.shape != "grid" and rest and rest[0] in own:
         item = rest[:1]
+        log.note(
+            f"Took the column {listed(item)} for the items. If it is not, set item= or coder=."
+        )
     if coders:
         return item, facts, coders
     rest = [name for name in rest if name not in item and name != ROW_NAMES]
@@ -149,66 +167,6 @@ def _split(
             "To choose the coders' columns, list them with coder=."
         )
     return item, facts, [name for name in rest if name not in aside]
-
-
-def _names_rows(sample: pd.DataFrame) -> bool:
-    return not sample.iloc[:, 0].astype(str).duplicated().any()
-
-
-def _shared(cells: pd.DataFrame) -> pd.Series:
-    """For each column, the share of its labels that another column uses too."""
-    used = {n: {class_key(v) for v in column.unique() if v} for n, column in cells.items()}
-    columns = pd.Series(
-        [key for keys in used.values() for key in keys], dtype=object
-    ).value_counts()
-    common = set(columns.index[columns > 1])
-    shares = {}
-    for name, column in cells.items():
-        counts = column[column != ""].value_counts()
-        shares[name] = (
-            counts[[class_key(v) in common for v in counts.index]].sum() / max(counts.sum(), 1)
-            if len(counts)
-            else 1.0
-        )
-    return pd.Series(list(shares.values()), cells.columns, dtype=float)
-
-
-def _own_values(cells: pd.DataFrame) -> list[Hashable]:
-    """The columns of names or texts: nearly every row differs, unlike in any column of labels."""
-    found = []
-    for at, (name, share) in enumerate(_shared(cells).items()):
-        filled = cells[name][cells[name] != ""]
-        if filled.nunique() <= max(1, 0.8 * len(filled)) or re.match(CODER_LIKE, str(name)):
-            continue
-        if filled.str.fullmatch(_NUMBER).all():  # ratings can all differ too
-            counts_rows = filled.str.isdecimal().all() and len(filled) == len(cells)
-            if (
-                at == 0
-                and counts_rows
-                and (share < 0.5 or (filled.map(float).diff()[1:] == 1).all())
-            ):
-                found.append(name)
-        elif share < 0.2:
-            found.append(name)
-    return found
-
-
-def _share_values(cells: pd.DataFrame) -> bool:
-    """Whether the columns draw on one set of labels, or all hold measurements."""
-    values = pd.Series(cells.to_numpy().ravel(), dtype="str")
-    values = values[~values.isin(["", "NA"])]
-    if values.str.fullmatch(_NUMBER).all() and values.str.contains("[.,]").mean() > 0.5:
-        return True
-    shares = _shared(cells)
-    return bool(len(values) and (shares >= 0.5).mean() >= 0.9 and shares.mean() >= 0.7)
-
-
-def _look_like_votes(cells: pd.DataFrame) -> bool:
-    """Coders' numbers rise and fall together, whereas a vote for one class is lost to the rest."""
-    if len(cells) < 2 or not all(c.str.fullmatch(r"\d{1,9}").all() for _, c in cells.items()):
-        return False
-    numbers = cells.to_numpy().astype(float)
-    return bool(numbers.sum(axis=1).var() < 0.7 * numbers.var(axis=0).sum())
 
 
 def _note_gaps(label: pd.Series, request: Request, log: Log) -> None:
