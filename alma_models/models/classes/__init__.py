@@ -7,6 +7,7 @@ from alma_models.models.classes.dawid_skene import dawid_skene
 from alma_models.models.classes.glad import glad
 from alma_models.models.classes.hierarchical import hierarchical
 from alma_models.models.classes.item_difficulty import item_difficulty
+from alma_models.models.classes.lure import lure
 from alma_models.models.classes.mace import mace
 from alma_models.models.classes.nonparametric_community import nonparametric_community
 from alma_models.models.classes.one_coin import one_coin
@@ -29,5 +30,6 @@ __all__ = [  # noqa: RUF022  (simplest first)
     "community",
     "nonparametric_community",
     "subtypes",
+    "lure",
     "ordinal",
 ]

@@ -1,0 +1,95 @@
+"""Items with a wrong label that tempts many coders at once."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+from numpy.typing import ArrayLike
+
+from alma_models.data import Annotations
+from alma_models.likelihoods import Design, LatentClass, floored_log, sum_out
+from alma_models.models.declaration import model
+from alma_models.models.parts import sample_prevalence
+from alma_models.models.priors import ByClass, ByCoder, by_class, by_coder, confusion_rows
+
+STRENGTH = 10.0  # the labels that a prior on susceptibility is worth
+
+
+class Priors(NamedTuple):
+    prevalence: np.ndarray
+    lure: np.ndarray
+    susceptibility: np.ndarray
+    confusion: np.ndarray
+
+
+def _priors(
+    data: Annotations,
+    *,
+    accuracy: ByCoder = None,
+    strength: ByCoder = None,
+    confusion: ArrayLike | None = None,
+    susceptibility: ByCoder = 0.35,
+    prevalence: ByClass = 1.0,
+) -> Priors:
+    """accuracy, strength : number, or dict by coder
+        How often a coder who is not lured is expected to be right, and how many labels per class
+        that belief is worth. With K classes the defaults are 4 / (K + 3) and K + 3.
+    confusion : array (class, label) or (coder, class, label)
+        The rows' concentrations themselves, in place of accuracy and strength.
+    susceptibility : number, or dict by coder
+        How often a coder is expected to fall for a lure. The belief is worth 10 labels.
+    prevalence : number, list, or dict by class
+        The concentration of the classes' shares.
+    """
+    classes = len(data.classes)
+    falls = by_coder(data, "susceptibility", susceptibility, 0.35, 0, 1)
+    # Before the data, one item in five has a lure, and `map` needs no concentration below 1.
+    lure = np.where(np.eye(classes), 4.0 * (classes - 1), 1.0)
+    return Priors(
+        by_class(data, "prevalence", prevalence),
+        lure,
+        STRENGTH * np.column_stack([falls, 1 - falls]),
+        confusion_rows(data, accuracy, strength, confusion),
+    )
+
+
+@model(
+    priors=_priors,
+    event_dims={
+        "prevalence": ["true_class"],
+        "lure": ["label"],
+        "susceptibility": ["response"],
+        "confusion": ["label"],
+    },
+    coords={"response": ["falls", "resists"]},
+    conjugate=True,
+    exchangeable=True,
+)
+def lure(design: Design, labels: Array | None = None, *, priors: Priors) -> None:
+    """Some items have a lure: a wrong label for which coders fall together.
+
+    An item draws its class, and then its lure; drawing the class itself means that it has none.
+    Each coder falls for a lure with their own susceptibility, and otherwise labels by their
+    confusion matrix. So a shared error counts for less than several separate ones. Choose it when
+    items may mislead, and Dawid-Skene is too sure. It needs four or more labels per item.
+
+    References
+    ----------
+    It extends Dawid & Skene (1979), and is the main member of `aggregate`.
+    """
+    prevalence = sample_prevalence(design, priors.prevalence)
+    with design.plates("true_class"):
+        lures = numpyro.sample("lure", dist.Dirichlet(priors.lure))
+    with design.plates("coder"):
+        susceptibility = numpyro.sample("susceptibility", dist.Dirichlet(priors.susceptibility))
+    with design.plates("coder", "true_class"):
+        confusion = numpyro.sample("confusion", dist.Dirichlet(priors.confusion))
+    same, alone = jnp.eye(design.classes), confusion[:, :, None]  # coder, class, lure, label
+    ways = jnp.stack(jnp.broadcast_arrays(same, alone), axis=-1)
+    lured = sum_out(floored_log(susceptibility[:, None, None, None] * ways))
+    emissions = jnp.where(same[..., None] > 0, floored_log(alone), lured)
+    weights = floored_log(prevalence)[..., None] + floored_log(lures)
+    numpyro.sample("label", LatentClass(design, weights, emissions), obs=labels)
