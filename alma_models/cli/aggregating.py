@@ -1,6 +1,7 @@
 """`alma aggregate`."""
 
-from typing import Annotated
+import csv
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -22,11 +23,17 @@ def aggregate(
     tolerance: Annotated[
         int | None, Option(metavar="N", help="Disagreements that greedy_consensus forgives (15).")
     ] = None,
+    group_coders: Annotated[
+        list[str] | None,
+        Option(metavar="A,B,...", help="Coders who share one vote. Repeat it for each group."),
+    ] = None,
     out: options.Out = None,
     seed: options.Seed = 0,
 ) -> None:
-    """Give each item its best label, by a model or by a rule."""
+    """Give each item its best label, with a calibrated confidence, or apply a rule."""
     output.require_writable(out)
-    settings = {} if tolerance is None else {"tolerance": tolerance}
+    settings: dict[str, Any] = {} if tolerance is None else {"tolerance": tolerance}
     settings |= {} if rule else {"seed": seed}
+    if group_coders:
+        settings["coder_groups"] = list(csv.reader(group_coders, skipinitialspace=True))
     output.deliver(alma.aggregate(data, rule, **settings), data, out)

@@ -3,8 +3,8 @@
 import inspect
 from typing import Any
 
-from alma_models.data import Consensus, Data
-from alma_models.errors import require_choice
+from alma_models.data import Annotations, Consensus, Data
+from alma_models.errors import AlmaError, require_choice
 from alma_models.readers.reading import Source, as_annotations
 from alma_models.rules import kinds_of_rule, rules_for
 
@@ -18,26 +18,41 @@ def aggregate(data: Data | Source, rule: str | None = None, **options: Any) -> C
         Or anything that `read` takes without options.
     rule : {"majority", "bias_difference", "bias_ratio", "greedy_consensus"}, optional
         Without one, you get the best labels that the package can give, by a procedure that may
-        improve from release to release. At present it fits `dawid_skene`, or `pooled` to vote
-        counts.
+        improve from release to release. For class labels that is a calibrated average of three
+        models, and the result also says where it overrules the majority and which coders err
+        together. For other kinds it is the default model.
     **options
         `tolerance` for `greedy_consensus`: how many disagreements a coder is forgiven (15).
-        Without a rule: `seed`, `device` and `progress`.
+        Without a rule: `coder_groups`, for class labels. These are lists of coders, or a mapping
+        from coder to group, and each group has one vote between its members. Also `seed`, `device`
+        and `progress`, for the other kinds; class labels need no random numbers and no device.
     """
     data = as_annotations(data, kinds_of_rule(rule) if rule else ())
     if rule is not None:
         require_choice("rule", rule, rules_for(data.kind))
-    method = _by_model if rule is None else rules_for(data.kind)[rule]
+    method = _best if rule is None else rules_for(data.kind)[rule]
     for option in options:
         accepted = list(inspect.signature(method).parameters)[1:]
         require_choice(f"option of {rule or 'aggregate'}", option, accepted)
     return method(data, **options)
 
 
-def _by_model(
-    data: Data, *, seed: int = 0, device: Any = "cpu", progress: bool | None = None
+def _best(
+    data: Data,
+    *,
+    coder_groups: Any = None,
+    seed: int = 0,
+    device: Any = "cpu",
+    progress: bool | None = None,
 ) -> Consensus:
-    # Imported here so that rules never load JAX.
+    # Imports are made here so that a rule loads no more than it needs, and never JAX.
+    if isinstance(data, Annotations) and data.kind == "classes":
+        from alma_models.decisions.best import best_labels
+
+        return best_labels(data, coder_groups)
+    if coder_groups is not None:
+        raise AlmaError(f"coder_groups is for class labels, not {data.kind}. Leave it out.")
+
     from alma_models.fitting import fit
 
     result = fit(data, seed=seed, device=device, progress=progress)
