@@ -33,6 +33,7 @@ class Geometry(NamedTuple):
 
     @classmethod
     def independent(cls, information: np.ndarray) -> "Geometry":
+        """These alone may be an array of any shape."""
         return cls(information, np.zeros((len(information), 0)), np.zeros(0))
 
     @classmethod
@@ -59,9 +60,7 @@ class Geometry(NamedTuple):
         return cls(degree, modes @ rotation, (1 - closeness).clip(0))
 
 
-def sample_normal(
-    name: str, geometry: Geometry, scale: Any, loc: Any = None
-) -> Float[Array, " entry"]:
+def sample_normal(name: str, geometry: Geometry, scale: Any, loc: Any = None) -> Array:
     """Independent normals, through a site `NAME_whitened` in the geometry's coordinates."""
     prior = _Whitened(geometry, scale, loc)
     return prior.restore(numpyro.sample(f"{name}_whitened", prior))
@@ -71,7 +70,6 @@ class _Whitened(dist.Distribution):
     """The coordinates keep the entries' own units, which suits `svi`'s steps at any size."""
 
     pytree_data_fields = ("modes", "stretch", "width", "unit", "loc", "spread", "pull")
-    support = constraints.real_vector
 
     def __init__(self, geometry: Geometry, scale: Any, loc: Any) -> None:
         information, self.modes, stiffness = geometry
@@ -84,14 +82,17 @@ class _Whitened(dist.Distribution):
         self.pull = 0 if loc is None else self._along_modes(loc * self.width / scale**2, 1)
         super().__init__(event_shape=information.shape)
 
+    @property
+    def support(self) -> constraints.Constraint:
+        return constraints.independent(constraints.real, len(self.event_shape))
+
     def restore(self, value: jax.Array) -> jax.Array:
         return self.width * self._along_modes(value * self.unit + self.pull, 1)
 
     def log_prob(self, value: jax.Array) -> jax.Array:
         log_stretch = jnp.log(self.width * self.unit).sum() + jnp.log(self.stretch).sum()
-        return (
-            dist.Normal(self.loc, self.spread).log_prob(self.restore(value)).sum(-1) + log_stretch
-        )
+        terms = dist.Normal(self.loc, self.spread).log_prob(self.restore(value))
+        return terms.sum(tuple(range(-len(self.event_shape), 0))) + log_stretch
 
     def sample(self, key: jax.Array, sample_shape: tuple[int, ...] = ()) -> jax.Array:
         drawn = self.loc + self.spread * jax.random.normal(key, self.shape(sample_shape))

@@ -29,8 +29,7 @@ _PEEK = 100  # rows by which a table is recognised
 
 def recognises(table: pd.DataFrame) -> bool:
     """Whether it has columns for a pair, and its labels, if it also has items, choose from it."""
-    names = set(map(bare, table.columns))
-    if not any(names >= set(pair) for pair in _PAIRS):
+    if not has_pairs(table):
         return False
     if not usual_columns(table, "item"):
         return True
@@ -76,6 +75,12 @@ def from_table(
     }
     record = choices.assemble(table, codes, items, coders, faults, count, repeats, source, notices)
     return Comparisons(**record, ties=bool((record["codes"].label == TIE).any()))
+
+
+def has_pairs(table: pd.DataFrame) -> bool:
+    """Whether two columns have the usual names for a pair."""
+    names = set(map(bare, table.columns))
+    return any(names >= set(pair) for pair in _PAIRS)
 
 
 def pair_columns(

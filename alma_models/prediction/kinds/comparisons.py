@@ -1,0 +1,170 @@
+"""Predicting utilities, and the outcomes of comparisons."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from numpyro import handlers
+
+from alma_models.data.comparisons import OUTCOMES
+from alma_models.data.features import Features
+from alma_models.data.names import locate
+from alma_models.data.ranking import Ranking, ranking_table
+from alma_models.errors import AlmaError, require_whole, warn
+from alma_models.inference.compiling import compiled, tracing
+from alma_models.inference.devices import DeviceChoice, find_devices, place
+from alma_models.inference.posterior import Arrays
+from alma_models.inference.problem import LABEL
+from alma_models.inference.task import Subject
+from alma_models.likelihoods.choices import ChoiceDesign, Clustered, Habits, Logistic, Probit
+from alma_models.prediction import unseen
+from alma_models.prediction.asking import Question, question
+from alma_models.results.record import Fit
+from alma_models.text import counted, listed
+
+DRAWS = 1000
+_BUDGET, _LEAST_DRAWS = 50_000_000, 50  # draws x pairs, and draws
+
+
+def predict(
+    fit: Fit,
+    data: Any,
+    seed: int,
+    device: DeviceChoice,
+    progress: bool | None,
+    *,
+    features: Any = None,
+    coder_features: Any = None,
+    personal: bool = True,
+) -> Ranking:
+    """Items and coders are matched by name. Any labels in `data` are not used."""
+    require_whole("seed", seed, 0)
+    subject, rng = fit._subject(), np.random.default_rng(seed)
+    if not subject.model.built_in:
+        raise AlmaError(
+            f"predict knows only the package's models of choices, not {fit.model_name}."
+        )
+    asked, draws = question(fit, data, features, coder_features), fit._posterior.flat(DRAWS)
+    noise = np.zeros if fit.run.gives == "point" else rng.standard_normal  # a point stays one
+    by_item, new = _of_items(subject, draws, asked, noise)
+    labels = ranking_table(by_item["utility"], asked.items).assign(new=new)
+    known = locate(asked.coders, fit.data.coders[: 0 if fit.data.anonymous else None])
+    coders = fit.coders.reset_index(drop=True).reindex(known).set_axis(asked.coders)
+
+    chances = None
+    if asked.pairs is not None and asked.coder is not None:
+        by_coder = _of_coders(subject, draws, asked, known, noise)
+        coder = (
+            asked.coder % (len(known) + 1) if personal else np.full(len(asked.coder), len(known))
+        )
+        once = np.ones(len(coder), np.float32)
+        design = ChoiceDesign(asked.pairs.T, coder, once, once, len(known) + 1)
+        step = -(-len(draws["utility"]) // max(_BUDGET // len(coder), _LEAST_DRAWS))
+        few = {name: values[::step] for name, values in (by_item | by_coder).items()}
+        mean = _chances(_link_of(subject), *place((design, few), find_devices(device)[:1]))
+        chances = pd.DataFrame(np.asarray(mean, float), _rows(asked), list(OUTCOMES))
+    coders = coders.assign(new=known < 0)
+    return Ranking(labels, chances, coders, fit.model_name, _utilities=by_item["utility"])
+
+
+def _of_items(
+    subject: Subject, draws: Arrays, asked: Question, noise: unseen.Noise
+) -> tuple[Arrays, Any]:
+    """Draws x items, and which items are new: by their name, or else by their features."""
+    data, position = subject.data, locate(asked.items, subject.data.items)
+    new, rows = position < 0, None
+    if subject.model.features and asked.features is not None:
+        rows = _matching(asked.features, data.features, "item")
+        new |= ~np.isclose(rows, data.features.take(position).dense(), atol=1e-5).all(axis=1)
+    found: Arrays = {
+        k: draws[k][:, position] for k in ("utility", "factor", "offset") if k in draws
+    }
+    if not new.any():
+        return found, new
+    strangers = f"{counted(int(new.sum()), 'item')} that the fit has not seen: "
+    strangers += listed(asked.items[new])
+    if rows is not None:
+        fresh = unseen.from_features(draws, subject.priors, rows[new], noise)
+    elif subject.model.features:
+        raise AlmaError(f"There are {strangers}. Describe the items with features=.")
+    else:
+        warn(f"{subject.model.name} knows only the prior of {strangers}. gppl can score new items.")
+        fresh = unseen.without_features(draws, subject.priors, int(new.sum()), noise)
+    for name, values in found.items():
+        values[:, new] = fresh[name]
+    return found, new
+
+
+def _of_coders(
+    subject: Subject, draws: Arrays, asked: Question, known: np.ndarray, noise: unseen.Noise
+) -> Arrays:
+    """Draws x coders, and last the typical coder, who also stands for any that are new."""
+    position = np.append(known, -1)
+    margin = draws.get("usual_tie_margin", np.zeros(1))
+    typical: dict[str, Any] = {"reliability": 1, "position_bias": 0, "loading": 0, "membership": 0}
+    typical |= {"tie_margin": margin[:, None]}
+    found = {name: draws[name][:, position] for name in typical if name in draws}
+    for name, values in found.items():
+        values[:, position < 0] = typical[name]
+    if "usual_tie_margin" in draws:
+        found.setdefault("tie_margin", margin)
+    if "coder_weight" in draws and asked.coder_features is not None:
+        new = np.flatnonzero(known < 0)
+        rows = _matching(asked.coder_features, subject.data.coder_features, "coder")[new]
+        found["loading"][:, new] = unseen.loadings(draws, subject.priors, rows, noise)
+    return found
+
+
+def _matching(given: Features, fitted: Features, role: str) -> np.ndarray:
+    """Dense rows, with the columns in the fit's order."""
+    order = locate(fitted.names, given.names)
+    if isinstance(given.names, pd.RangeIndex) or isinstance(fitted.names, pd.RangeIndex):
+        order = order if (order >= 0).all() else np.arange(len(fitted.names))
+    if len(given.names) != len(fitted.names) or (order < 0).any():
+        raise AlmaError(
+            f"The fit's {role} features are {listed(fitted.names)}, and these are "
+            f"{listed(given.names)}. Give the same ones."
+        )
+    return given.dense()[:, order]
+
+
+def _link_of(subject: Subject) -> type[Logistic]:
+    """The likelihood of pairs that has the model's noise."""
+    found = []
+
+    def look(design: Any, labels: Any, priors: Any) -> None:
+        sites = handlers.trace(handlers.seed(subject.program, 0)).get_trace(design, labels, priors)
+        found.append(isinstance(sites[LABEL]["fn"], Probit))
+
+    with tracing():
+        jax.eval_shape(look, *subject.whole, subject.priors)
+    return Probit if found[0] else Logistic
+
+
+@compiled("link")
+def _chances(link: type[Logistic], design: ChoiceDesign, draws: Arrays) -> jax.Array:
+    def add(total: jax.Array, draw: Any) -> tuple[jax.Array, None]:
+        habits, utility = Habits(*map(draw.get, Habits._fields)), draw["utility"]
+        likelihood = link(design, utility, habits, draw.get("factor"), draw.get("loading"))
+        if "membership" in draw:  # the consensus is one more community, of those who have none
+            share = draw["membership"]
+            share = jnp.column_stack([share, ~share.any(axis=1)])
+            utilities = jnp.vstack([utility + draw["offset"].T, utility])
+            likelihood = Clustered(design, utilities, habits, share)
+        return total + likelihood.probabilities(), None
+
+    total = jax.lax.scan(add, jnp.zeros((len(design.coder), len(OUTCOMES))), draws)[0]
+    return total / total.sum(axis=1, keepdims=True)
+
+
+def _rows(asked: Question) -> pd.MultiIndex:
+    assert asked.pairs is not None
+    levels, codes = [asked.items] * 2, list(asked.pairs.T)
+    names = ["first_item", "second_item"]
+    if len(asked.coders):
+        return pd.MultiIndex(
+            [asked.coders, *levels], [asked.coder, *codes], names=["coder", *names]
+        )
+    return pd.MultiIndex(levels, codes, names=names)

@@ -1,0 +1,95 @@
+"""Public sets of comparisons that come as many files, from the folder in `ALMA_DATA_DIR`."""
+
+import gzip
+import json
+import os
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+
+import alma_models as alma
+from alma_models.files import cache_folder, replacing
+
+ENCODER = "Xenova/all-MiniLM-L6-v2"
+MOST_TOKENS = 256
+_OUTCOMES = {"a1": "first", "a2": "second", "equal": "tie"}
+
+
+def folder(name: str) -> Path:
+    path = Path(os.environ.get("ALMA_DATA_DIR", "."), name)
+    if not path.is_dir():
+        raise alma.AlmaError(f"Set ALMA_DATA_DIR to a folder that holds {name}.")
+    return path
+
+
+def convincingness() -> tuple[pd.DataFrame, pd.DataFrame]:
+    """UKPConvArg1 (Habernal & Gurevych 2016, CC BY 4.0): its judgements, and its arguments.
+
+    A judgement's `turn` is 0 if it is the first listed for its pair. Coders are renumbered. An
+    argument has its `topic`, `text` and `gold` utility.
+    """
+    rows, arguments = [], {}
+    for path in sorted(folder("ukpconvarg1/UKPConvArg1-full-XML").iterdir()):
+        topic = path.name.partition(".")[0]
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            pairs = ElementTree.parse(file).getroot()
+        for pair in pairs:
+            names = [pair.findtext(f"{side}/id") for side in ("arg1", "arg2")]
+            for name, side in zip(names, ("arg1", "arg2"), strict=True):
+                arguments[name] = topic, pair.findtext(f"{side}/text")
+            gold = _OUTCOMES.get(pair.findtext("goldLabel"))
+            for turn, given in enumerate(pair.iter("mTurkAssignment")):
+                label = _OUTCOMES[given.findtext("value")]
+                rows.append((given.findtext("turkID"), *names, label, gold, topic, turn))
+    columns = ["coder", "first", "second", "label", "gold", "topic", "turn"]
+    judgements = pd.DataFrame(rows, columns=columns)
+    judgements["coder"] = pd.factorize(judgements["coder"])[0]
+
+    scores = {}
+    for path in folder("ukpconvarg1/UKPConvArg1-Ranking-CSV").iterdir():
+        lines = path.read_text(encoding="utf-8").split("\n")[1:]
+        scores |= {name: -float(score) for name, score, _ in (x.split("\t", 2) for x in lines if x)}
+    table = pd.DataFrame.from_dict(arguments, orient="index", columns=["topic", "text"])
+    return judgements, table.assign(gold=pd.Series(scores)).rename_axis("item")
+
+
+def embedded(texts: pd.Series) -> pd.DataFrame:
+    """A sentence vector for each text. The encoder is downloaded once, and the vectors cached."""
+    key = int(pd.util.hash_pandas_object(texts).sum())
+    path = cache_folder() / "features" / f"{ENCODER.partition('/')[2]}-{key:x}.npy"
+    if not path.is_file():
+        vectors = _encode(texts.tolist())
+        with replacing(path) as temporary, open(temporary, "wb") as file:
+            np.save(file, vectors)
+    return pd.DataFrame(np.load(path), texts.index)
+
+
+def _encode(texts: list[str]) -> np.ndarray:
+    from huggingface_hub import hf_hub_download
+    from onnxruntime import InferenceSession
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(hf_hub_download(ENCODER, "tokenizer.json"))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(MOST_TOKENS)
+    encoder, vectors = InferenceSession(hf_hub_download(ENCODER, "onnx/model.onnx")), []
+    for text in texts:
+        ids = np.array([tokenizer.encode(text).ids])
+        inputs = {"input_ids": ids, "attention_mask": 1 + 0 * ids, "token_type_ids": 0 * ids}
+        vectors.append(encoder.run(None, inputs)[0][0].mean(axis=0))
+    return np.array(vectors) / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def mtbench() -> pd.DataFrame:
+    """People's and LLMs' judgements of chatbots' answers (Calderon, Reichart & Dror 2025)."""
+    rows = []
+    for panel, name in (("people", "human"), ("LLMs", "llm")):
+        path = folder("alttest_llm_judges/mtbench") / f"{name}_annotations.json"
+        for coder, labels in json.loads(path.read_text(encoding="utf-8")).items():
+            for key, label in labels.items():
+                _, first, second, _ = key.split("__")
+                outcome = {"model_a": "first", "model_b": "second", "tie": "tie"}[label]
+                rows.append((coder, first, second, outcome, panel))
+    return pd.DataFrame(rows, columns=["coder", "first", "second", "label", "panel"])
