@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import digamma
 
 from alma_models.inference.threads import in_threads
 
@@ -12,6 +13,7 @@ Arrays = dict[str, np.ndarray]
 
 DRAWS = 1000
 DRAW_BUDGET = 25_000_000  # values; an approximation that is larger gets fewer draws by default
+LOG_FLOOR = -300.0  # the product of two such entries is still a normal float64
 _AT_ONCE = 25
 
 
@@ -49,6 +51,13 @@ class Posterior:
             return {name: _dirichlet((self.seed, n), rows, wanted) for n, (name, rows) in sites}
         chosen = slice(None) if wanted == total else np.linspace(0, total - 1, wanted).astype(int)
         return {name: v.reshape(total, *v.shape[2:])[chosen] for name, v in self.values.items()}
+
+    def typical(self) -> Arrays:
+        """Of concentrations, exp(E[log site]): where `vb` takes its expectations."""
+        return {
+            name: np.exp((digamma(v) - digamma(v.sum(axis=-1, keepdims=True))).clip(LOG_FLOOR))
+            for name, v in self.values.items()
+        }
 
     def mean(self) -> Arrays:
         if self.dirichlet_draws:

@@ -14,7 +14,7 @@ from alma_models.inference.compiling import compiled
 from alma_models.inference.conjugacy import counts, prior_counts
 from alma_models.inference.devices import place
 from alma_models.inference.evaluation import class_probabilities
-from alma_models.inference.posterior import Arrays, Outcome, Posterior, default_draws
+from alma_models.inference.posterior import LOG_FLOOR, Arrays, Outcome, Posterior, default_draws
 from alma_models.inference.problem import Problem, Span, Values
 from alma_models.inference.progress import progress_bar
 from alma_models.inference.sampling import Request
@@ -22,8 +22,6 @@ from alma_models.inference.structure import Site
 from alma_models.inference.task import Task
 from alma_models.inference.threads import cores, in_threads
 from alma_models.likelihoods.mixtures import log_beta
-
-LOG_FLOOR = -300.0  # the product of two such entries is still a normal float64
 
 
 class _Ascent(NamedTuple):

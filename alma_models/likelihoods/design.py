@@ -81,8 +81,11 @@ class Design:
     def plates(self, *names: str, **own: int) -> AbstractContextManager[None]:
         """Nested plates, outermost first: any of `item`, `coder`, `true_class` and `group`,
         then the model's `own`, given with their sizes."""
+        return nested_plates(self._plate_sizes(), names, own)
+
+    def _plate_sizes(self) -> dict[str, int]:
         sizes = {"item": self.items, "coder": self.coders, "true_class": self.classes}
-        return nested_plates(sizes | {"group": self.groups}, names, own)
+        return sizes | {"group": self.groups}
 
 
 @contextmanager

@@ -35,11 +35,15 @@ def sum_out(log_terms: jax.Array, *, once: bool = False) -> jax.Array:
 
     `once` promises that no result is counted more than once, which makes drawing cheaper.
     """
-    keys = _keys.get()
+    key = drawing_key()
     with jax.named_scope(SUM_OUT):
-        if keys is None:
-            return _log_sum_exp(log_terms)
-        return _sum_and_draw(once, log_terms, next(keys))
+        return _log_sum_exp(log_terms) if key is None else _sum_and_draw(once, log_terms, key)
+
+
+def drawing_key() -> jax.Array | None:
+    """A fresh key inside `drawing`, and None outside."""
+    keys = _keys.get()
+    return None if keys is None else next(keys)
 
 
 @contextmanager

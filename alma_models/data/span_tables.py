@@ -1,0 +1,97 @@
+"""The consensus on sequences: a legal tag for each token, and each likely span."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from alma_models.data.consensus import ROUNDING, answer_tables
+from alma_models.data.sequences import Sequences
+from alma_models.data.tags import OUTSIDE, Spans, spans_in, tags_of, type_of, written
+
+LEAST_PROBABILITY = 0.01  # of a span that is listed
+_NEGLIGIBLE = 1e-3
+
+Weighted = tuple[Spans, np.ndarray]  # spans, perhaps repeated, and a weight for each
+
+
+def sequence_tables(
+    data: Sequences, scores: np.ndarray, tie_margin: float, parts: Iterable[Weighted] | None = None
+) -> dict[str, pd.DataFrame]:
+    """The tables `labels`, `probabilities` and `spans`, from tokens x tags of scores.
+
+    Each token takes its best tag, where a tie goes to a span, since missing one is the commonest
+    error; an I that then continues nothing becomes a B. The `parts` add up to the spans'
+    probabilities. Without them, tokens are taken for independent.
+    """
+    labels, shares = answer_tables(data, scores, tie_margin)
+    probabilities = shares.to_numpy()
+    marked = probabilities[:, 1:].max(axis=1, initial=0)
+    leads = (marked >= probabilities[:, OUTSIDE] - ROUNDING) & (scores.any(axis=1) | (marked == 1))
+    best = leads * (probabilities + (np.arange(len(data.classes)) == OUTSIDE) * -2).argmax(axis=1)
+    chosen = spans_in(best, data.opens)
+    tags, rows = tags_of(chosen, len(best)), np.arange(len(best))
+    confidence = probabilities[rows, tags] + (tags != best) * probabilities[rows, best]
+    labels = labels.assign(label=data.classes[tags], confidence=confidence)
+    labels.insert(0, "token", data.tokens)
+    if data.scheme != "BIO":
+        labels.insert(2, data.scheme.lower(), written(tags, data.opens, data.classes, data.scheme))
+    parts = [_independent(probabilities, data.opens)] if parts is None else parts
+    return {"labels": labels, "probabilities": shares, "spans": _span_table(data, parts, chosen)}
+
+
+def chain_spans(starts: np.ndarray, continues: np.ndarray) -> Weighted:
+    """The spans of a Markov chain, from tokens x types of the probability that one starts, and
+    tokens x tags of the probability that the next token continues it."""
+    start, types = np.nonzero(starts > _NEGLIGIBLE)
+    reach, last, tag = starts[start, types], start, 2 * types + 1
+    found = [(start[:0], start[:0], start[:0], reach[:0])]
+    while len(start):
+        onward = continues[last, tag]
+        found.append((start, last + 1, types, reach * (1 - onward)))
+        alive = reach * onward > _NEGLIGIBLE
+        start, last, types, reach = (a[alive] for a in (start, last + 1, types, reach * onward))
+        tag = 2 * types + 2
+    *columns, probability = map(np.concatenate, zip(*found, strict=True))
+    return Spans(*(column[probability > _NEGLIGIBLE] for column in columns)), probability[
+        probability > _NEGLIGIBLE
+    ]
+
+
+def coder_spans(data: Sequences, labels: np.ndarray | None = None) -> tuple[Spans, np.ndarray]:
+    """Every span that a coder marked, by token, and the position of its first label."""
+    order, starts = data.by_coder
+    start, stop, types = spans_in((data.codes.label if labels is None else labels)[order], starts)
+    first = data.codes.item[order[start]]
+    return Spans(first, first + stop - start, types), order[start]
+
+
+def _independent(probabilities: np.ndarray, opens: np.ndarray) -> Weighted:
+    inside = probabilities[:, 2::2]
+    same_type = np.roll(probabilities[:, 1::2] + inside, 1, axis=0) * ~opens[:, None]
+    following = np.roll(inside * ~opens[:, None], -1, axis=0)
+    continues = np.column_stack([following, 0 * opens])[
+        :, type_of(np.arange(inside.shape[1] * 2 + 1))
+    ]
+    return chain_spans(probabilities[:, 1::2] + inside * (1 - same_type), continues)
+
+
+def _span_table(data: Sequences, parts: Iterable[Weighted], chosen: Spans) -> pd.DataFrame:
+    frames = [pd.DataFrame(spans._asdict()).assign(probability=p, chosen=0) for spans, p in parts]
+    frames.append(pd.DataFrame(chosen._asdict()).assign(probability=0.0, chosen=1))
+    total = pd.concat(frames).groupby(list(Spans._fields), as_index=False).sum()
+    total = total[(total["probability"] >= LEAST_PROBABILITY) | (total["chosen"] > 0)]
+    start, stop, types = (total[name].to_numpy() for name in Spans._fields)
+    position, tokens = data.items.get_level_values(1), data.tokens.to_numpy()
+    columns = {
+        "label": data.types[types],
+        "probability": total["probability"].to_numpy().clip(max=1),
+        "chosen": total["chosen"].to_numpy() > 0,
+        "text": [" ".join(tokens[first:last]) for first, last in zip(start, stop, strict=True)],
+    }
+    if (offsets := data.text.offsets) is not None:
+        columns |= {"char_start": offsets[start, 0], "char_end": offsets[stop - 1, 1]}
+    keys = data.items.get_level_values(0)[start], position[start], position[stop - 1] + 1
+    return pd.DataFrame(
+        columns, pd.MultiIndex.from_arrays(keys, names=["sequence", "start", "end"])
+    )

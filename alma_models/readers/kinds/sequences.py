@@ -1,0 +1,188 @@
+"""From a table of tags, or of character spans, to sequences."""
+
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alma_models.data.names import id_text, locate
+from alma_models.data.sequence_building import build_sequences
+from alma_models.data.sequences import Sequences
+from alma_models.errors import AlmaError
+from alma_models.readers.character_spans import Tokenizer, tagged_tokens, tokenize
+from alma_models.readers.columns import find_column
+from alma_models.text import listed
+
+_USUAL = {
+    "sequence": "sequence sequenceid seq seqid sentence sentenceid sentid document documentid doc "
+    "docid item itemid task taskid id",
+    "position": "position pos tokenid tokenindex index",
+    "token": "token word",
+    "text": "text",
+    "start": "start begin startoffset charstart",
+    "end": "end stop endoffset charend",
+    "label": "label tag type",
+}
+
+
+def recognises(table: pd.DataFrame) -> bool:
+    """Whether it has tokens with positions, or spans over a text."""
+    has = {role for role in _USUAL if _column(table, role, None) is not None}
+    return {"sequence", "position", "token"} <= has or {"text", "start", "end"} <= has
+
+
+def from_table(
+    table: pd.DataFrame,
+    source: str,
+    notices: list[str],
+    *,
+    sequence: Hashable | Sequence[Hashable] | None = None,
+    position: Hashable | None = None,
+    token: Hashable | None = None,
+    text: Hashable | None = None,
+    start: Hashable | None = None,
+    end: Hashable | None = None,
+    coder: Hashable | Sequence[Hashable] | None = None,
+    label: Hashable | None = None,
+    gold: Any = None,
+    known: Any = None,
+    scheme: str | None = None,
+    tokenizer: Tokenizer | None = None,
+    classes: Sequence[Hashable] | None = None,
+    missing: Sequence[Hashable] = (),
+    repeats: str = "distinct",
+) -> Sequences:
+    """See docs/sequences.md."""
+    stated = {"position": position, "token": token, "text": text, "start": start, "end": end}
+    found = {role: _column(table, role, name) for role, name in (stated | {"label": label}).items()}
+    key = sequence if isinstance(sequence, list | tuple) else [_column(table, "sequence", sequence)]
+    by_character = found["start"] is not None and found["token"] is None
+    if by_character and key == [None]:
+        key = [found["text"]]
+    needed = {"sequence": key[0]} | {r: found[r] for r in ("text", "end") if by_character}
+    for role in (role for role, name in needed.items() if name is None):
+        raise AlmaError(
+            f"Cannot tell which of the columns {listed(table.columns, 20)} holds the {role}. "
+            f"Name it with {role}=."
+        )
+    table = table.reset_index(drop=True)
+    long = pd.DataFrame({r: table[name] for r, name in found.items() if name is not None})
+    long["sequence"] = _joined(table[[find_column(table, "sequence", name) for name in key]])
+    rest = table.drop(columns=[*key, *found.values()], errors="ignore")
+    answers = {"gold": gold, "known": known}
+    if gold is None and not by_character:
+        answers["gold"] = find_column(rest, "gold", None)
+    for role, name in answers.items():
+        if isinstance(name, Hashable) and id_text(name) in (names := {id_text(c): c for c in rest}):
+            long[role], answers[role] = rest.pop(names[id_text(name)]), None
+
+    dropped: dict[str, int] = {}
+    if by_character:
+        long, dropped = tagged_tokens(_spans(long, rest, coder), tokenizer or tokenize, notices)
+    elif "label" in long:
+        long["coder"] = rest[_coder_column(rest, coder)]
+        long["position"] = _positions(long, ["sequence", "coder"])
+    else:
+        long["position"] = _positions(long, ["sequence"])
+        long = _melted(long, rest, coder, missing)
+    for role, given in answers.items():
+        long = long if given is None else _with_answers(long, role, given)
+    options = {"scheme": scheme, "classes": classes, "missing": missing, "repeats": repeats}
+    data = build_sequences(long.assign(token=long.get("token", "")), source=source, **options)  # type: ignore[arg-type]
+    return replace(data, dropped={**dropped, **data.dropped})
+
+
+def _column(table: pd.DataFrame, role: str, given: Any) -> Hashable | None:
+    if given is not None:
+        return find_column(table, role, given)
+    plain = {re.sub(r"[\W_]", "", str(name).casefold()): name for name in table.columns}
+    usual = next((plain[name] for name in _USUAL[role].split() if name in plain), None)
+    return find_column(table, role, None) if usual is None and role == "label" else usual
+
+
+def _coder_column(table: pd.DataFrame, given: Any) -> Hashable:
+    if (found := find_column(table, "coder", given)) is None:
+        raise AlmaError(
+            f"Cannot tell which of the columns [{listed(table.columns, 20)}] holds the coder. "
+            "Name it with coder=."
+        )
+    return found
+
+
+def _blank_as_none(column: pd.Series) -> pd.Series:
+    return column.astype(object).where(column.notna() & (column.astype(object) != ""))
+
+
+def _joined(keys: pd.DataFrame) -> pd.Series:
+    if keys.shape[1] == 1:
+        return keys.iloc[:, 0]
+    complete = keys.apply(_blank_as_none).notna().all(axis=1)
+    return keys.astype(object).map(id_text).agg("/".join, axis=1).where(complete)
+
+
+def _whole(cells: pd.Series, role: str) -> pd.Series:
+    given = _blank_as_none(cells)
+    numbers = pd.to_numeric(given, errors="coerce").astype(float)
+    if (wrong := given.notna() & ~((numbers % 1 == 0) & (numbers.abs() < 2**53))).any():
+        raise AlmaError(
+            f"The {role} must be a whole number, not {listed(given[wrong].unique())}. "
+            f"Correct those cells, or name another column with {role}=."
+        )
+    return numbers
+
+
+def _positions(long: pd.DataFrame, within: list[str]) -> pd.Series:
+    """As given, or else in the order of the rows."""
+    if "position" in long:
+        return _whole(long["position"], "position")
+    return long.groupby(within, observed=True).cumcount()
+
+
+def _spans(long: pd.DataFrame, rest: pd.DataFrame, coder: Any) -> pd.DataFrame:
+    offsets = {role: _whole(long[role], role) for role in ("start", "end")}
+    label = (
+        long["label"]
+        if "label" in long
+        else offsets["start"].where(offsets["start"].isna(), "span")
+    )
+    names = long[["sequence", "text"]].assign(coder=rest[_coder_column(rest, coder)])
+    return names.apply(_blank_as_none).assign(**offsets, label=_blank_as_none(label))
+
+
+def _melted(
+    long: pd.DataFrame, cells: pd.DataFrame, chosen: Any, missing: Sequence[Hashable]
+) -> pd.DataFrame:
+    """From a column of tags per coder. An empty cell is a token that its coder did not see."""
+    if chosen is not None:
+        chosen = chosen if isinstance(chosen, list | tuple) else [chosen]
+        cells = cells[[find_column(cells, "coder", name) for name in chosen]]
+    tags = cells.to_numpy(object)
+    row, column = np.nonzero(~(cells.isna() | cells.isin(["", "?", "_", *missing])).to_numpy(bool))
+    given = long.iloc[row].assign(coder=cells.columns[column], label=tags[row, column])
+    return pd.concat([long.assign(coder=None, label=None), given], ignore_index=True)
+
+
+def _with_answers(long: pd.DataFrame, role: str, given: Any) -> pd.DataFrame:
+    """With answers by (sequence, position), or with one coder's tags taken for the answers."""
+    if isinstance(given, Mapping | pd.Series):
+        answers = pd.Series(given, dtype=object)
+        keys = pd.MultiIndex.from_frame(long[["sequence", "position"]])
+        row = locate(keys, answers.index)
+        if len(strays := answers.index.delete(np.unique(row[row >= 0]))):
+            raise AlmaError(
+                f"The {role} tags name {listed(strays)}, which are no tokens of the data. "
+                "Key them by (sequence, position)."
+            )
+        return long.assign(**{role: np.append(answers.to_numpy(), None)[row]})
+    own = long["coder"].astype(object).map(id_text) == id_text(given)
+    if not own.any():
+        raise AlmaError(
+            f"There is no column or coder {given!r}. Set {role}= to one of them, or to a mapping "
+            "from (sequence, position) to tag."
+        )
+    tags = long["label"].astype(object)
+    moved = {role: tags.where(own), "label": tags.mask(own)}
+    return long.assign(**moved, coder=long["coder"].astype(object).mask(own))
