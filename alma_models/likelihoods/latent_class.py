@@ -133,7 +133,7 @@ class LatentClass(Likelihood):
         )
         true_class, state = jnp.divmod(drawn, prior.shape[-1])
         logits = self.log_emissions[
-            self._context(), true_class[..., design.item], state[..., design.item]
+            self.contexts(), true_class[..., design.item], state[..., design.item]
         ]
         return jax.random.categorical(label_key, logits), true_class
 
@@ -175,14 +175,15 @@ class LatentClass(Likelihood):
         return jnp.broadcast_to(prior, (self.design.items, *self.log_emissions.shape[1:3]))
 
     def _rows(self, value: jax.Array) -> Int[Array, " labels"]:
-        return self._context() * self.design.classes + value
+        return self.contexts() * self.design.classes + value
 
     def _table(self) -> Float[Array, "context*label class*state"]:
         """One contiguous row for each of `_rows`."""
         contexts, classes, states, labels = self.log_emissions.shape
         return jnp.moveaxis(self.log_emissions, -1, 1).reshape(contexts * labels, classes * states)
 
-    def _context(self) -> jax.Array:
+    def contexts(self) -> jax.Array:
+        """Each label's row of `log_emissions`."""
         if self.context is not None:
             return self.context
         coder = jnp.asarray(self.design.coder)

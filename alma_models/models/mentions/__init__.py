@@ -1,3 +1,5 @@
 """Models of anaphora."""
 
-__all__: list[str] = []
+from alma_models.models.mentions.mpa import mpa
+
+__all__ = ["mpa"]

@@ -1,0 +1,185 @@
+"""From a table of readings, or of each coder's clusters, to mentions."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alma_models.data import NO_ANSWER
+from alma_models.data.building import by_item, one_per_item, whole_numbers
+from alma_models.data.mentions import NEW, OLD, Judgements, Mentions, Places, class_and_target
+from alma_models.data.names import code_keys, code_names, factorize, id_text, natural_order, recode
+from alma_models.errors import AlmaError, require_choice
+from alma_models.readers.columns import column_called, find_column, require_column
+from alma_models.text import counted, listed
+
+_USUAL = {
+    "item": "mention mentionid markable markableid",
+    "document": "document documentid doc docid passage",
+    "entity": "entity entityid cluster clusterid chain",
+    "sentence": "sentence",
+    "start": "start",
+    "end": "end",
+}
+
+
+def recognises(table: pd.DataFrame) -> bool:
+    """Whether it has a column of mentions beside one of entities, or labels such as DN()."""
+    if all(column_called(table, _USUAL[role]) is not None for role in ("item", "entity")):
+        return True
+    label = column_called(table, "label")
+    head = [] if label is None else [str(cell) for cell in table[label].head(100)]
+    return any(cell.endswith(")") and cell.startswith((f"{NEW}(", f"{OLD}(")) for cell in head)
+
+
+def from_table(
+    table: pd.DataFrame,
+    source: str,
+    notices: list[str],
+    *,
+    item: Hashable | Sequence[Hashable] | None = None,
+    document: Hashable | None = None,
+    coder: Hashable | None = None,
+    label: Hashable | None = None,
+    entity: Hashable | None = None,
+    sentence: Hashable | None = None,
+    start: Hashable | None = None,
+    end: Hashable | None = None,
+    gold: Any = None,
+    known: Any = None,
+    missing: Sequence[Hashable] = (),
+    repeats: str = "keep",
+) -> Mentions:
+    """See docs/mentions.md."""
+    require_choice("repeats option", repeats, ("keep", "first", "last", "distinct"))
+    if isinstance(item, list | tuple):
+        document, item = (document, *item)[-2:]
+    stated = {"item": item, "document": document, "entity": entity}
+    stated |= {"sentence": sentence, "start": start, "end": end}
+    found = {
+        role: column_called(table, _USUAL[role]) if name is None else find_column(table, role, name)
+        for role, name in stated.items()
+    }
+    table, as_clusters = table.reset_index(drop=True), found["entity"] is not None and label is None
+    rest = table.drop(columns=[name for name in found.values() if name is not None])
+    if found["item"] is None:
+        found["item"] = require_column(rest, "item", None)
+    mention, items = code_keys(table[[found[r] for r in ("document", "item") if found[r] is not None]])
+    items = items.set_names(["document", "item"][-items.nlevels :])
+    who, coders = code_names(table[require_column(rest, "coder", coder)])
+    places = _places(table, found, mention, items)
+
+    cells = {"label": table[found["entity"] if as_clusters else require_column(rest, "label", label)]}
+    owner = dict.fromkeys(["label", "gold", "known"], mention)
+    for role, given in (("gold", gold), ("known", known)):
+        if isinstance(given, Mapping | pd.Series):
+            owner[role], cells[role] = by_item(given, items, role, notices)
+        elif (name := find_column(rest, role, given)) is not None:
+            cells[role] = table[name]
+    absent = {"", "nan", *(str(value).strip() for value in missing)}
+    cells = {role: _without(column, absent) for role, column in cells.items()}
+    if as_clusters:
+        rank = _order(items, places, notices)
+        for role, column in cells.items():
+            within = who if role == "label" else 0 * owner[role]
+            cells[role] = _as_links(column, owner[role], within, items, rank)
+    coded, readings = _coded(cells)
+
+    dropped = {
+        "no mention": mention < 0,
+        "no coder": (mention >= 0) & (who < 0),
+        "no label": (mention >= 0) & (who >= 0) & (coded["label"] < 0),
+    }
+    rows = pd.DataFrame({"item": mention, "coder": who, "label": coded["label"]})
+    rows = rows[(rows >= 0).all(axis=1)]
+    if rows.empty:
+        raise AlmaError(
+            f"{source or 'The table'} has no row with a mention, a coder and a label. "
+            "Check that item=, coder= and label= name the right columns."
+        )
+    if repeats != "keep":
+        same = rows if repeats == "distinct" else rows[["item", "coder"]]
+        dropped["a repeated label"] = same.duplicated(keep="last" if repeats == "last" else "first")
+        rows = rows[~dropped["a repeated label"]]
+    counts = {reason: int(which.sum()) for reason, which in dropped.items() if which.any()}
+    notices += [f"Dropped {counted(n, 'row')} with {reason}." for reason, n in counts.items()]
+    if again := int(rows.duplicated(["item", "coder"]).sum()):
+        notices.append(f"Kept {counted(again, 'repeat')}, where a coder judged a mention again.")
+    active, rows["coder"] = np.unique(rows["coder"], return_inverse=True)
+    answers = [
+        one_per_item(owner[role], coded[role], items, f"{role} answer")
+        if role in coded
+        else np.full(len(items), NO_ANSWER, np.int32)
+        for role in ("gold", "known")
+    ]
+    return Mentions(
+        items=items,
+        coders=coders[active].rename("coder"),
+        readings=readings,
+        classes=pd.Index(sorted({class_and_target(reading)[0] for reading in readings})),
+        codes=Judgements(*rows.sort_values(list(rows)).to_numpy(np.int32).T.copy(), *answers),
+        places=places,
+        source=source,
+        dropped=counts,
+    )
+
+
+def _without(column: pd.Series, absent: set[str]) -> pd.Series:
+    """As text, with None for a gap."""
+    codes, values = factorize(column)
+    texts = [id_text(value).strip() for value in values]
+    return pd.Series(np.array([*(None if t in absent else t for t in texts), None], object)[codes])
+
+
+def _places(
+    table: pd.DataFrame, found: Mapping[str, Any], mention: np.ndarray, items: pd.Index
+) -> Places | None:
+    if found["start"] is None or found["end"] is None:
+        return None
+    named, columns = mention >= 0, []
+    for role in Places._fields:
+        cells = pd.Series(0, table.index) if found[role] is None else table[found[role]]
+        numbers = whole_numbers(cells[named], f"The mentions' {role}s", least=0)
+        columns.append(one_per_item(mention[named], numbers, items, role))
+    return Places(*columns)
+
+
+def _order(items: pd.Index, places: Places | None, notices: list[str]) -> np.ndarray:
+    if places is None:
+        notices.append(
+            "Took the mentions to occur in the order of their names. If they do not, give their "
+            "places with start= and end=."
+        )
+        return np.arange(len(items))
+    return np.argsort(np.lexsort((-places.end, places.start, places.sentence)))
+
+
+def _as_links(
+    entity: pd.Series, mention: np.ndarray, coder: np.ndarray, items: pd.Index, rank: np.ndarray
+) -> pd.Series:
+    """Each mention is old, and linked to the nearest before it in its cluster, or else it is new."""
+    document = items.codes[0][mention] if items.nlevels > 1 else 0
+    rows = pd.DataFrame({"document": document, "coder": coder, "entity": entity, "item": mention})
+    rows = rows[(mention >= 0) & entity.notna()]
+    distinct = rows.drop_duplicates().sort_values("item", key=lambda item: rank[item])
+    before = distinct.groupby(["document", "coder", "entity"])["item"].shift(fill_value=-1)
+    links = [*(f"{OLD}({id_text(name)})" for name in items.get_level_values(-1)), f"{NEW}()"]
+    labelled = rows.merge(distinct.assign(label=np.array(links, object)[before]), how="left")
+    return labelled["label"].set_axis(rows.index).reindex(entity.index)
+
+
+def _coded(cells: Mapping[str, pd.Series]) -> tuple[dict[str, np.ndarray], pd.Index]:
+    codes, values = pd.factorize(pd.concat([column.astype(object) for column in cells.values()]))
+    parts = [class_and_target(value) for value in values]
+    odd = [v for v, (kind, to) in zip(values, parts, strict=True) if not kind or (kind == OLD and not to)]
+    if odd or len({kind for kind, _ in parts}) > 50:
+        raise AlmaError(
+            f"The labels {listed(odd or values)} are not readings such as DN() and DO(m12). "
+            "Correct them, or if they name clusters, set entity= to their column."
+        )
+    spelt = [f"{kind}({target})" for kind, target in parts]
+    readings = pd.Index(natural_order(set(spelt)), name="label")
+    edges = np.cumsum([len(column) for column in cells.values()])[:-1]
+    by_role = np.split(recode(codes, readings.get_indexer(spelt)), edges)
+    return dict(zip(cells, by_role, strict=True)), readings
