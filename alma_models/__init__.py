@@ -24,14 +24,21 @@ if TYPE_CHECKING:
     from alma_models.criticism.predictive import predictive_check as predictive_check
     from alma_models.data import Annotations as Annotations
     from alma_models.data import Consensus as Consensus
+    from alma_models.data.best_worst import BestWorst as BestWorst
+    from alma_models.data.comparisons import Comparisons as Comparisons
+    from alma_models.data.mentions import Mentions as Mentions
+    from alma_models.data.ratings import Ratings as Ratings
+    from alma_models.data.sequences import Sequences as Sequences
     from alma_models.decisions.aggregation import aggregate as aggregate
     from alma_models.errors import AlmaError as AlmaError
     from alma_models.errors import AlmaWarning as AlmaWarning
     from alma_models.errors import UnreliableFitWarning as UnreliableFitWarning
+    from alma_models.exporting import write_conll as write_conll
     from alma_models.fitting import fit as fit
     from alma_models.likelihoods import Design as Design
     from alma_models.likelihoods import LatentClass as LatentClass
     from alma_models.likelihoods import sum_out as sum_out
+    from alma_models.likelihoods.latent_chain import LatentChain as LatentChain
     from alma_models.prediction import predict as predict
     from alma_models.readers import datasets as datasets
     from alma_models.readers import load as load
@@ -42,6 +49,7 @@ if TYPE_CHECKING:
     from alma_models.scoring import Score as Score
     from alma_models.scoring import agreement as agreement
     from alma_models.scoring import score as score
+    from alma_models.scoring.beating import beats as beats
     from alma_models.simulation import simulate as simulate
 
 _PUBLIC = {
@@ -53,15 +61,23 @@ _PUBLIC = {
     "criticism.importance": ["loo", "waic"],
     "criticism.predictive": ["PredictiveCheck", "predictive_check"],
     "data": ["Annotations", "Consensus"],
+    "data.best_worst": ["BestWorst"],
+    "data.comparisons": ["Comparisons"],
+    "data.mentions": ["Mentions"],
+    "data.ratings": ["Ratings"],
+    "data.sequences": ["Sequences"],
     "decisions.aggregation": ["aggregate"],
     "errors": ["AlmaError", "AlmaWarning", "UnreliableFitWarning"],
+    "exporting": ["write_conll"],
     "fitting": ["fit"],
     "likelihoods": ["Design", "LatentClass", "sum_out"],
+    "likelihoods.latent_chain": ["LatentChain"],
     "prediction": ["predict"],
     "readers": ["datasets", "load", "read"],
     "results.record": ["Fit"],
     "results.storage": ["open_fit"],
     "scoring": ["Agreement", "Score", "agreement", "score"],
+    "scoring.beating": ["beats"],
     "simulation": ["simulate"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}

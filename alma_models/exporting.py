@@ -60,7 +60,9 @@ def _tagged(labels: pd.DataFrame, tags: pd.Index, scheme: str | None) -> str:
     opens = np.diff(labels.index.codes[0], prepend=-1) != 0
     spelt = written(tags.get_indexer(labels["label"]), opens, tags, scheme)
     lines = zip(np.append(opens[1:], True), labels["token"], spelt, strict=True)
-    return "".join(f"{_cell(token)} {_cell(tag)}\n" + "\n" * int(last) for last, token, tag in lines)
+    return "".join(
+        f"{_cell(token)} {_cell(tag)}\n" + "\n" * int(last) for last, token, tag in lines
+    )
 
 
 def _coreference(labels: pd.DataFrame, data: Mentions | None, tokens: Tokens | None) -> str:

@@ -13,7 +13,8 @@ from tests.helpers import CLASS_MODELS
 
 TABLES = ("labels", "probabilities", "coders", "confusion", "prevalence")
 OPTIONAL_TABLES = ("difficulty", "communities", "membership")
-QUICKEST = dict.fromkeys(["carpenter", "glad", "ordinal"], "map") | {"mace": "vb", "subtypes": "vb"}
+QUICKEST = dict.fromkeys(["carpenter", "glad", "ordinal"], "map")
+QUICKEST |= dict.fromkeys(["mace", "subtypes", "lure"], "vb")
 # Left to `make reproduce`; test_zoo.py and test_own_models.py cover their machinery.
 SLOWEST = ["community", "nonparametric_community", "item_difficulty", "random_effects"]
 RUNS = [

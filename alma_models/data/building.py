@@ -67,13 +67,15 @@ def build(
     for role, column, by_name in (("gold", columns.gold, gold), ("known", columns.known, known)):
         owner = item
         if by_name is not None:
-            owner, column = _by_item(by_name, items, role, notices)
+            owner, column = answers_by_item(by_name, items, role, notices)
         answers[role] = np.full(len(items), NO_ANSWER, np.int32)
         if column is not None:
             coded = code_answers(column, class_names, missing, role)
-            answers[role] = _one_per_item(owner, coded, items, f"{role} answer")
+            answers[role] = one_per_item(owner, coded, items, f"{role} answer")
     counts = _counts(columns.counts, item, items)
-    stated = (item, columns.group) if group is None else _by_item(group, items, "group", notices)
+    stated = (
+        (item, columns.group) if group is None else answers_by_item(group, items, "group", notices)
+    )
     member, groups = _groups(*stated, items)
 
     dropped = {
@@ -144,7 +146,7 @@ def _sorted(
     return item, coder, label
 
 
-def _by_item(
+def answers_by_item(
     answers: Answers, items: pd.Index, role: str, notices: list[str]
 ) -> tuple[np.ndarray, pd.Series]:
     names = as_index(answers.keys())
@@ -164,7 +166,7 @@ def _by_item(
     return owner, values.where(owner >= 0)
 
 
-def _one_per_item(item: np.ndarray, values: np.ndarray, items: pd.Index, what: str) -> np.ndarray:
+def one_per_item(item: np.ndarray, values: np.ndarray, items: pd.Index, what: str) -> np.ndarray:
     given = (item >= 0) & (values >= 0)
     item, values = item[given], values[given]
     result = np.full(len(items), NO_ANSWER, values.dtype)
@@ -185,7 +187,7 @@ def _groups(
     codes, names = code_names(
         column if (item >= 0).all() else column.astype(object).where(item >= 0)
     )
-    member = _one_per_item(item, codes, items, "group")
+    member = one_per_item(item, codes, items, "group")
     if (member < 0).any():
         raise AlmaError(
             f"The items {listed(items[member < 0])} have no group. "
@@ -198,7 +200,7 @@ def _counts(column: pd.Series | None, item: np.ndarray, items: pd.Index) -> np.n
     if column is None:
         return np.ones(len(items), np.int64)
     numbers = whole_numbers(column[item >= 0], "The counts of patterns", least=1)
-    return _one_per_item(item[item >= 0], numbers, items, "count")
+    return one_per_item(item[item >= 0], numbers, items, "count")
 
 
 def _require_few_classes(classes: pd.Index, column: Hashable) -> None:

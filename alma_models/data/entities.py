@@ -24,7 +24,9 @@ class Entities(NamedTuple):
     bad_link: np.ndarray
 
 
-def mention_tables(data: Mentions, scores: np.ndarray, tie_margin: float) -> dict[str, pd.DataFrame]:
+def mention_tables(
+    data: Mentions, scores: np.ndarray, tie_margin: float
+) -> dict[str, pd.DataFrame]:
     """The tables `labels` and `probabilities`, from each candidate's probability or share."""
     candidates, size = data.modelled, len(data.items)
     mention, known = candidates.mention, candidates.codes.known

@@ -122,12 +122,12 @@ def _text(table: pd.DataFrame, item: np.ndarray, items: pd.Index) -> Text:
     codes, names = pd.factorize(np.append(spelt.to_numpy(object), ""), sort=True)
     word = np.zeros(len(items), np.int32)
     _spread(word, codes, np.flatnonzero((codes[:-1] > 0) & (item >= 0)), item, items, "token")
-    used, word = np.unique(word, return_inverse=True)
+    used, code = np.unique(word, return_inverse=True)
     offsets = None
     if "char_start" in table:
         offsets = np.zeros((len(items), 2), np.int64)
         offsets[item] = table[["char_start", "char_end"]].to_numpy()
-    return Text(word.astype(np.int32), pd.Index(names[used]), np.bincount(word), offsets)
+    return Text(code.astype(np.int32), pd.Index(names[used]), np.bincount(code), offsets)
 
 
 def _spread(

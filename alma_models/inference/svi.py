@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from numpyro.infer import SVI, Trace_ELBO, autoguide, init_to_feasible
 from numpyro.optim import Adam
+from numpyro.primitives import Messenger
 
 from alma_models.errors import AlmaError, require_choice, require_whole
 from alma_models.inference.compiling import compiled
@@ -103,11 +104,23 @@ def run(
     return Outcome(posterior, probabilities, checks, [] if slowdowns > SLOWDOWNS else [unfinished])
 
 
+class _WithoutPlates(Messenger):
+    """Autoguides refuse a plate that is used at two depths, and need none of them."""
+
+    def process_message(self, message: dict[str, Any]) -> None:
+        message["cond_indep_stack"] = []
+
+
+def _model(problem: Problem) -> None:
+    with _WithoutPlates():
+        problem.model()
+
+
 def _engine(guide: Guide, problem: Problem, key: jax.Array, rate: float) -> tuple[SVI, Any]:
     """A guide learns the model's shapes in `init`, so each compiled function makes its own."""
     engine = SVI(
-        Problem.model,
-        guide(Problem.model, init_loc_fn=init_to_feasible),
+        _model,
+        guide(_model, init_loc_fn=init_to_feasible),
         Adam(rate, b2=0.99),
         Trace_ELBO(),
     )

@@ -1,6 +1,5 @@
 """The distribution of tags, with each sequence's true tags summed out."""
 
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int

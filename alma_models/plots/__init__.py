@@ -6,7 +6,9 @@ Each function draws on `ax`, or on a new figure of a suitable size, and returns 
 from alma_models.plots.checks import calibration, comparison, predictive_check
 from alma_models.plots.classes import confusion, prevalence
 from alma_models.plots.items import difficulty
+from alma_models.plots.leaderboard import leaderboard
 from alma_models.plots.profiles import coders, communities, sensitivity_specificity
+from alma_models.plots.spans import spans
 
 __all__ = [
     "calibration",
@@ -15,7 +17,9 @@ __all__ = [
     "comparison",
     "confusion",
     "difficulty",
+    "leaderboard",
     "predictive_check",
     "prevalence",
     "sensitivity_specificity",
+    "spans",
 ]

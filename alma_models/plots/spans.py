@@ -61,7 +61,9 @@ def spans(
             if right > left:
                 colour = colours.get(kind, canvas.GREY)
                 ax.barh(row, right - left - 0.5, 0.66, left + 0.25, color=colour)
-                ax.text((left + right) / 2, row, note, ha="center", va="center", color="white", size=7)
+                ax.text(
+                    (left + right) / 2, row, note, ha="center", va="center", color="white", size=7
+                )
     canvas.name_rows(ax, [title for title, _ in rows])
     ax.set_xticks((edges[:-1] + edges[1:]) / 2, words, family="monospace", fontsize=8)
     ax.tick_params(axis="x", length=0, labeltop=True, labelbottom=False)
@@ -79,7 +81,9 @@ def _chosen(result: Any, data: Sequences, sequence: Hashable | None) -> int:
         doubt = np.add.reduceat(1 - confidence, data.item_edges[:-1])
         return int((doubt / np.where(np.diff(data.item_edges) > MOST_TOKENS, 1e9, 1)).argmax())
     if (index := locate(as_index([sequence]), data.sequences)[0]) < 0:
-        raise AlmaError(f"There is no sequence {listed([sequence])}. They are {listed(data.sequences)}.")
+        raise AlmaError(
+            f"There is no sequence {listed([sequence])}. They are {listed(data.sequences)}."
+        )
     return int(index)
 
 
@@ -94,7 +98,9 @@ def _rows(result: Any, data: Sequences, name: Hashable, window: np.ndarray) -> l
 
     def within(found: Any, wanted: Any = True) -> list[Any]:
         seen = wanted & (found.stop > window[0]) & (found.start <= window[-1])
-        return [(a, b, data.types[t], "") for a, b, t in zip(*(c[seen] for c in found), strict=True)]
+        return [
+            (a, b, data.types[t], "") for a, b, t in zip(*(c[seen] for c in found), strict=True)
+        ]
 
     if (data.codes.gold[window] >= 0).all():
         rows.append(("gold", within(spans_in(data.codes.gold, data.opens))))

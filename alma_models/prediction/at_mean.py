@@ -32,7 +32,9 @@ def predict_at_mean(
     task = subject.task(device, precise=True)
     posterior = Posterior({name: value[None] for name, value in point.items()})
     probabilities = class_probabilities(task, posterior.values)[0]
-    tables: dict[str, Any] = for_kind("results.kinds", data.kind).tables(data, task, posterior, probabilities)
+    tables: dict[str, Any] = for_kind("results.kinds", data.kind).tables(
+        data, task, posterior, probabilities
+    )
     row = locate(coders, data.coders)
     profiles = pd.concat([fit.coders, tables["coders"].iloc[seen:]]).iloc[row].set_axis(coders)
     return Consensus(

@@ -34,7 +34,8 @@ def tagged_tokens(
     """From sequence, text, coder, start, end and label: a row per token and coder, and how many
     spans were dropped for each reason. A row with no span says that its coder marked nothing."""
     named = spans.dropna(subset=["sequence", "coder"])
-    dropped, widened = Counter({"no sequence or coder": len(spans) - len(named)}), []
+    dropped = Counter({"no sequence or coder": len(spans) - len(named)})
+    widened: list[str] = []
     documents: dict[Any, tuple[set[str], dict[Any, list[Any]]]] = {}
     for sequence, text, coder, *span in named.itertuples(index=False):
         texts, by_coder = documents.setdefault(sequence, (set(), {}))

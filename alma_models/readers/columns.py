@@ -79,6 +79,12 @@ def usual_columns(table: pd.DataFrame, role: str) -> list[Hashable]:
     return []
 
 
+def column_called(table: pd.DataFrame, names: str) -> Hashable | None:
+    """The column with the first of these plain names, which spaces divide, that any has."""
+    spelt = {plain(column): column for column in table.columns}
+    return next((spelt[name] for name in names.split() if name in spelt), None)
+
+
 def require_column(table: pd.DataFrame, role: str, given: Hashable | None) -> Hashable:
     """`find_column` for a role that must be filled."""
     found = find_column(table, role, given)

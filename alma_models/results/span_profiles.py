@@ -25,7 +25,8 @@ MOST_CLUSTERED = 5000
 
 def with_span_errors(coders: pd.DataFrame, data: Sequences, consensus: Spans) -> pd.DataFrame:
     """With each error's rate against the consensus, its Jeffreys interval, and flags."""
-    columns, flags = {}, [coders["flags"].to_numpy(object)]
+    columns: dict[str, np.ndarray] = {}
+    flags = [coders["flags"].to_numpy(object)]
     for name, (made, could) in span_errors(data, consensus).items():
         defined = np.where(could > 0, 1, np.nan)
         low, high = (

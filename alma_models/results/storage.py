@@ -142,8 +142,7 @@ def _restore_model(
 def _record_of(kind: str) -> type[Data]:
     if kind == Annotations.kind:
         return Annotations
-    members = vars(for_kind("data", kind, "This version")).values()
-    return next(m for m in members if isinstance(m, type) and vars(m).get("kind") == kind)
+    return getattr(for_kind("data", kind, "This version"), kind.title().replace("_", ""))
 
 
 def _usual_rows(data: Data) -> dict[str, pd.Index]:

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from scipy.sparse import csr_array
 
 from alma_models.data.sequences import Sequences
 from alma_models.data.span_tables import Weighted, chain_spans, coder_spans
+from alma_models.data.tags import Spans
 from alma_models.inference.compiling import compiled
 from alma_models.inference.devices import place
 from alma_models.inference.evaluation import CALL_WORK, at_each_draw
@@ -29,7 +31,8 @@ def tag_posteriors(task: Task, draws: Arrays) -> Iterator[TagPosterior]:
     subject = task.subject
     with task.running():
         one = jax.tree.map(lambda array: array[None, None], subject.whole)
-        problem = Problem(*place((one, subject.priors), task.devices[:1]), {}, subject.program)
+        blocks, priors = place((one, subject.priors), task.devices[:1])
+    problem = Problem(blocks, priors, {}, subject.program)
     for index in range(len(next(iter(draws.values())))):
         with task.running():
             found = _tag_posterior(problem, {name: v[index] for name, v in draws.items()})
@@ -49,7 +52,7 @@ def span_parts(task: Task, posterior: Posterior) -> Iterator[Weighted]:
 
 
 def weighted_spans(data: Sequences, found: TagPosterior) -> Iterator[Weighted]:
-    marginal, continues, copied = found
+    marginal, continues, copied = map(np.asarray, found)
     same_type = np.roll(
         marginal[:, 1::2] * continues[:, 1::2] + marginal[:, 2::2] * continues[:, 2::2], 1, 0
     )
@@ -58,7 +61,7 @@ def weighted_spans(data: Sequences, found: TagPosterior) -> Iterator[Weighted]:
     if copied.any():
         spans, first = coder_spans(data)
         likely = copied[first] > 1e-4
-        yield spans._make(column[likely] for column in spans), copied[first][likely]
+        yield Spans(*(column[likely] for column in spans)), copied[first][likely]
 
 
 def implied_matrices(
@@ -105,7 +108,7 @@ def _shares(moves: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 def _tables(problem: Problem, block: Block, values: Values) -> Any:
     chain = problem.likelihood(values, block)
     logs = [chain.log_moves, chain.log_confusion] if isinstance(chain, LatentChain) else []
-    return [jax.numpy.exp(table.astype("float32")) for table in logs]
+    return [jnp.exp(table.astype("float32")) for table in logs]
 
 
 @compiled()

@@ -68,10 +68,10 @@ def simulate(
         blank = kind.blank(chosen, items, coders, labels_per_item, rng, **options)
         subject = Subject.of(chosen, blank)
     drawn = draw(subject, given, rng)
+    sites = {name: value for name, value in drawn.sites.items() if name != LABEL}
     return replace(
-        kind.filled(blank, drawn, rng),
+        kind.filled(replace(blank, parameters=sites), drawn, rng),
         source=f"simulated from {subject.model.name} with seed {seed}",
         notices=(),
         dropped={},
-        parameters={name: value for name, value in drawn.sites.items() if name != LABEL},
     )

@@ -14,21 +14,26 @@ from alma_models.models.declaration import model
 from alma_models.models.priors import ByCoder, coins
 
 
-def _priors(data: Candidates, *, accuracy: ByCoder = None, strength: ByCoder = None) -> "Priors":
-    """accuracy, strength : number, or dict by coder
-    A coder's expected sensitivity and specificity, and how many votes that belief is worth. The
-    defaults, .8 and 5, make each Beta(4, 1).
-    """
-    return Priors(coins(data, accuracy, strength)[:, None])
-
-
 class Priors(NamedTuple):
     coins: np.ndarray
 
 
+def _priors(data: Candidates, *, accuracy: ByCoder = None, strength: ByCoder = None) -> Priors:
+    """accuracy, strength : number, or dict by coder
+        A coder's expected sensitivity and specificity, and how many votes that belief is worth.
+
+    The defaults, .8 and 5, make each of them Beta(4, 1).
+    """
+    return Priors(coins(data, accuracy, strength)[:, None])
+
+
 @model(
     priors=_priors,
-    event_dims={"prevalence": ["true_class"], "sensitivity": ["outcome"], "specificity": ["outcome"]},
+    event_dims={
+        "prevalence": ["true_class"],
+        "sensitivity": ["outcome"],
+        "specificity": ["outcome"],
+    },
     coords={"outcome": ["right", "wrong"]},
     conjugate=True,
     exchangeable=True,
@@ -55,4 +60,6 @@ def mpa(design: Design, labels: Array | None = None, *, priors: Priors) -> None:
     confusion = jnp.stack([specificity, sensitivity[..., ::-1]], axis=-2).reshape(-1, 2, 1, 2)
     context = design.coder * design.groups + jnp.asarray(design.group)[design.item]
     weights = floored_log(prevalence)[design.group, :, None]
-    numpyro.sample("label", LatentClass(design, weights, floored_log(confusion), context), obs=labels)
+    numpyro.sample(
+        "label", LatentClass(design, weights, floored_log(confusion), context), obs=labels
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import jax.numpy as jnp
+import numpy as np
 import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, Float
@@ -11,7 +12,7 @@ from alma_models.likelihoods import floored_log, sum_out
 from alma_models.likelihoods.chain_design import ChainDesign
 from alma_models.models.parts import even_errors
 
-Rows = Float[Array, "coder class label"]  # the concentrations of a prior
+Rows = Float[np.ndarray, "coder class label"]  # the concentrations of a prior
 LogConfusion = Float[Array, "coder previous_or_1 class label"]
 
 EVENT_DIMS = {"accuracy": ["outcome"], "competence": ["way"]}

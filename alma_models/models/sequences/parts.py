@@ -13,7 +13,7 @@ from alma_models.likelihoods.summing import IMPOSSIBLE
 EVENT_DIMS = {"after_outside": ["from_outside"], "after_span": ["from_span"], "words": ["word"]}
 
 
-def sample_log_moves(design: ChainDesign, concentration: Array) -> Float[Array, "class class"]:
+def sample_log_moves(design: ChainDesign, concentration: np.ndarray) -> Float[Array, "class class"]:
     """A Dirichlet over the legal moves from each tag: to O, to any B, and in a span to its I."""
     types = design.classes // 2
     outside = numpyro.sample("after_outside", dist.Dirichlet(jnp.full(types + 1, concentration)))
@@ -26,7 +26,7 @@ def sample_log_moves(design: ChainDesign, concentration: Array) -> Float[Array, 
 
 
 def sample_log_words(
-    design: ChainDesign, concentration: Array
+    design: ChainDesign, concentration: np.ndarray
 ) -> Float[Array, "class word"] | None:
     """How often each true tag has each word, if there are tokens."""
     if not design.facets:

@@ -17,7 +17,9 @@ from alma_models.results.record import Fit
 from alma_models.text import listed
 
 
-def predict(fit: Fit, new: Any, seed: int, device: DeviceChoice, progress: bool | None) -> Consensus:
+def predict(
+    fit: Fit, new: Any, seed: int, device: DeviceChoice, progress: bool | None
+) -> Consensus:
     given = described_as(fit, as_annotations(new, [Mentions.kind]))
     if len(strange := given.classes.difference(fit.data.classes)):
         raise AlmaError(

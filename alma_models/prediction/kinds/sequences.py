@@ -21,7 +21,9 @@ from alma_models.readers.reading import as_annotations
 from alma_models.results.record import Fit
 
 
-def predict(fit: Fit, new: Any, seed: int, device: DeviceChoice, progress: bool | None) -> Consensus:
+def predict(
+    fit: Fit, new: Any, seed: int, device: DeviceChoice, progress: bool | None
+) -> Consensus:
     is_text = isinstance(new, list | tuple) and not any(map(_is_file, new))
     given = _untagged(new) if is_text else as_annotations(new, [Sequences.kind])
     data: Any = in_terms_of(fit.data, described_as(fit, given))
@@ -33,7 +35,9 @@ def predict(fit: Fit, new: Any, seed: int, device: DeviceChoice, progress: bool 
             "no labels. Fit crf_ma."
         )
     if scores != "the labels" and not given.facets:
-        raise AlmaError(f"{fit.model_name} reads the tokens, and the new data have none. Set token=.")
+        raise AlmaError(
+            f"{fit.model_name} reads the tokens, and the new data have none. Set token=."
+        )
     return predict_at_mean(fit, data, given.coders, Request(seed=seed, progress=progress), device)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from alma_models.data import NO_ANSWER
-from alma_models.data.building import by_item, one_per_item, whole_numbers
+from alma_models.data.building import answers_by_item, one_per_item, whole_numbers
 from alma_models.data.mentions import NEW, OLD, Judgements, Mentions, Places, class_and_target
 from alma_models.data.names import code_keys, code_names, factorize, id_text, natural_order, recode
 from alma_models.errors import AlmaError, require_choice
@@ -65,16 +65,20 @@ def from_table(
     rest = table.drop(columns=[name for name in found.values() if name is not None])
     if found["item"] is None:
         found["item"] = require_column(rest, "item", None)
-    mention, items = code_keys(table[[found[r] for r in ("document", "item") if found[r] is not None]])
+    mention, items = code_keys(
+        table[[found[r] for r in ("document", "item") if found[r] is not None]]
+    )
     items = items.set_names(["document", "item"][-items.nlevels :])
     who, coders = code_names(table[require_column(rest, "coder", coder)])
     places = _places(table, found, mention, items)
 
-    cells = {"label": table[found["entity"] if as_clusters else require_column(rest, "label", label)]}
+    cells = {
+        "label": table[found["entity"] if as_clusters else require_column(rest, "label", label)]
+    }
     owner = dict.fromkeys(["label", "gold", "known"], mention)
     for role, given in (("gold", gold), ("known", known)):
         if isinstance(given, Mapping | pd.Series):
-            owner[role], cells[role] = by_item(given, items, role, notices)
+            owner[role], cells[role] = answers_by_item(given, items, role, notices)
         elif (name := find_column(rest, role, given)) is not None:
             cells[role] = table[name]
     absent = {"", "nan", *(str(value).strip() for value in missing)}
@@ -158,7 +162,7 @@ def _order(items: pd.Index, places: Places | None, notices: list[str]) -> np.nda
 def _as_links(
     entity: pd.Series, mention: np.ndarray, coder: np.ndarray, items: pd.Index, rank: np.ndarray
 ) -> pd.Series:
-    """Each mention is old, and linked to the nearest before it in its cluster, or else it is new."""
+    """Each mention is linked to the nearest before it in its cluster, or else is new."""
     document = items.codes[0][mention] if items.nlevels > 1 else 0
     rows = pd.DataFrame({"document": document, "coder": coder, "entity": entity, "item": mention})
     rows = rows[(mention >= 0) & entity.notna()]
@@ -172,7 +176,11 @@ def _as_links(
 def _coded(cells: Mapping[str, pd.Series]) -> tuple[dict[str, np.ndarray], pd.Index]:
     codes, values = pd.factorize(pd.concat([column.astype(object) for column in cells.values()]))
     parts = [class_and_target(value) for value in values]
-    odd = [v for v, (kind, to) in zip(values, parts, strict=True) if not kind or (kind == OLD and not to)]
+    odd = [
+        v
+        for v, (kind, to) in zip(values, parts, strict=True)
+        if not kind or (kind == OLD and not to)
+    ]
     if odd or len({kind for kind, _ in parts}) > 50:
         raise AlmaError(
             f"The labels {listed(odd or values)} are not readings such as DN() and DO(m12). "

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from alma_models.data.building import REPEATS, Answers, _by_item, _one_per_item
+from alma_models.data.building import REPEATS, Answers, answers_by_item, one_per_item
 from alma_models.data.names import code_keys, code_names, recode
 from alma_models.data.numbers import as_numbers
 from alma_models.data.ratings import RatingCodes, Ratings, usual_range
@@ -47,11 +47,11 @@ def from_table(
     def answered(role: str, column: pd.Series | None) -> np.ndarray:
         whose = owner
         if role in by_item:
-            whose, column = _by_item(by_item[role], items, role, notices)
+            whose, column = answers_by_item(by_item[role], items, role, notices)
         if column is None:
             return np.full(len(items), np.nan)
         codes, values = pd.factorize(as_numbers(column, missing, f"{role} answers", notices))
-        return np.append(values, np.nan)[_one_per_item(whose, codes, items, f"{role} answer")]
+        return np.append(values, np.nan)[one_per_item(whose, codes, items, f"{role} answer")]
 
     per_item = answered("gold", columns.gold), answered("known", columns.known)
     rows, dropped = _kept(rows, repeats)

@@ -1,6 +1,5 @@
 """From a table of tags, or of character spans, to sequences."""
 
-import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,7 +12,7 @@ from alma_models.data.sequence_building import build_sequences
 from alma_models.data.sequences import Sequences
 from alma_models.errors import AlmaError
 from alma_models.readers.character_spans import Tokenizer, tagged_tokens, tokenize
-from alma_models.readers.columns import find_column
+from alma_models.readers.columns import column_called, find_column, require_column
 from alma_models.text import listed
 
 _USUAL = {
@@ -83,7 +82,7 @@ def from_table(
     if by_character:
         long, dropped = tagged_tokens(_spans(long, rest, coder), tokenizer or tokenize, notices)
     elif "label" in long:
-        long["coder"] = rest[_coder_column(rest, coder)]
+        long["coder"] = rest[require_column(rest, "coder", coder)]
         long["position"] = _positions(long, ["sequence", "coder"])
     else:
         long["position"] = _positions(long, ["sequence"])
@@ -98,18 +97,8 @@ def from_table(
 def _column(table: pd.DataFrame, role: str, given: Any) -> Hashable | None:
     if given is not None:
         return find_column(table, role, given)
-    plain = {re.sub(r"[\W_]", "", str(name).casefold()): name for name in table.columns}
-    usual = next((plain[name] for name in _USUAL[role].split() if name in plain), None)
+    usual = column_called(table, _USUAL[role])
     return find_column(table, role, None) if usual is None and role == "label" else usual
-
-
-def _coder_column(table: pd.DataFrame, given: Any) -> Hashable:
-    if (found := find_column(table, "coder", given)) is None:
-        raise AlmaError(
-            f"Cannot tell which of the columns [{listed(table.columns, 20)}] holds the coder. "
-            "Name it with coder=."
-        )
-    return found
 
 
 def _blank_as_none(column: pd.Series) -> pd.Series:
@@ -148,7 +137,7 @@ def _spans(long: pd.DataFrame, rest: pd.DataFrame, coder: Any) -> pd.DataFrame:
         if "label" in long
         else offsets["start"].where(offsets["start"].isna(), "span")
     )
-    names = long[["sequence", "text"]].assign(coder=rest[_coder_column(rest, coder)])
+    names = long[["sequence", "text"]].assign(coder=rest[require_column(rest, "coder", coder)])
     return names.apply(_blank_as_none).assign(**offsets, label=_blank_as_none(label))
 
 
@@ -176,7 +165,7 @@ def _with_answers(long: pd.DataFrame, role: str, given: Any) -> pd.DataFrame:
                 f"The {role} tags name {listed(strays)}, which are no tokens of the data. "
                 "Key them by (sequence, position)."
             )
-        return long.assign(**{role: np.append(answers.to_numpy(), None)[row]})
+        return long.assign(**{role: np.array([*answers, None], object)[row]})
     own = long["coder"].astype(object).map(id_text) == id_text(given)
     if not own.any():
         raise AlmaError(

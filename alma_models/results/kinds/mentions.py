@@ -53,7 +53,9 @@ def tables(
             columns |= {f"{column}[{name}]": values for column, values in figures.items()}
     return mention_tables(data, right, TIE_MARGIN) | {
         "coders": pd.concat([coders, pd.DataFrame(columns, data.coders)], axis=1),
-        "prevalence": pd.DataFrame(summary(prevalence, "prevalence{}"), data.classes.rename("class")),
+        "prevalence": pd.DataFrame(
+            summary(prevalence, "prevalence{}"), data.classes.rename("class")
+        ),
     }
 
 
@@ -71,7 +73,9 @@ def facts(fit: "Fit") -> list[str]:
 
 
 def shown(fit: "Fit") -> dict[str, pd.DataFrame]:
-    return {"The share of each class's candidates that are right": fit.prevalence} | least_accurate(fit)
+    return {"The share of each class's candidates that are right": fit.prevalence} | least_accurate(
+        fit
+    )
 
 
 def _by_coder_and_class(problem: Problem, block: Block, values: Values) -> Any:

@@ -22,4 +22,4 @@ def _legal(rule: Callable[..., Consensus]) -> Callable[..., Consensus]:
     return by_token
 
 
-RULES = [_legal(rule) for rule in classes.RULES]  # type: ignore[arg-type]
+RULES = [_legal(rule) for rule in classes.RULES]

@@ -99,7 +99,7 @@ def score(result: Any, data: Mentions) -> MentionScore:
 
 
 def _leaders(result: Any) -> pd.DataFrame:
-    """Each mention's likeliest readings, by its row of the labels, with a credit that they share."""
+    """Each mention's likeliest readings, by its row of the labels, and the credit of each."""
     keys, probability = result.probabilities.index, result.probabilities["probability"].to_numpy()
     row = result.labels.index.get_indexer(keys.droplevel(-1))
     leads = probability >= result.labels["confidence"].to_numpy()[row] - ROUNDING

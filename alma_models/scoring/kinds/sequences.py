@@ -121,7 +121,7 @@ def _overlap(spans: Spans, others: Spans, size: int) -> np.ndarray:
 
 def _measures(gold: Any, found: Any, exact: Any, *partial: Any) -> dict[str, Any]:
     """From the numbers of spans and of exact matches, and each side's partial ones."""
-    result = {}
+    result: dict[str, Any] = {}
     for prefix, (of_gold, of_found) in zip(
         ["", "relaxed_"], [(exact, exact), partial], strict=True
     ):

@@ -63,6 +63,8 @@ def filled(data: Sequences, drawn: Drawn, rng: np.random.Generator) -> Sequences
         names, rare = data.facets["word"].names, 2 * len(SHAPES)
         word = np.empty(len(data.items), np.int32)
         for tag, row in enumerate(drawn.sites["words"][:, rare:].astype(float) + 1e-30):
-            word[drawn.truth == tag] = rng.choice(len(row), (drawn.truth == tag).sum(), p=row / row.sum())
+            word[drawn.truth == tag] = rng.choice(
+                len(row), (drawn.truth == tag).sum(), p=row / row.sum()
+            )
         text = Text(word, names[rare:], np.full(len(names) - rare, 1000))
     return replace(data, codes=codes, text=text, scheme="BIO", illegal=0)
