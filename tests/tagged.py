@@ -33,7 +33,9 @@ SHORT = [
 
 def given(data):
     """{(token, coder): label}"""
-    return {(i, j): k for i, j, k in zip(*(codes.tolist() for codes in data.codes[:3]), strict=True)}
+    return {
+        (i, j): k for i, j, k in zip(*(codes.tolist() for codes in data.codes[:3]), strict=True)
+    }
 
 
 def paths(data, sequence):

@@ -73,7 +73,9 @@ def test_likelihood_marginals_viterbi_and_spans(data, tables):
         for method in ("log_prob", "class_probabilities", "viterbi", "tag_posterior")
     )
     spans = collections.Counter()
-    for sequence, (first, stop) in enumerate(zip(data.item_edges, data.item_edges[1:], strict=False)):
+    for sequence, (first, stop) in enumerate(
+        zip(data.item_edges, data.item_edges[1:], strict=False)
+    ):
         all_paths, joint = chain_joint(data, sequence, *tables)
         assert terms[first:stop].sum() == pytest.approx(np.log(joint.sum()), abs=1e-10)
         expected = np.einsum("p,ptc->tc", joint / joint.sum(), np.eye(CLASSES)[all_paths])
@@ -86,7 +88,9 @@ def test_likelihood_marginals_viterbi_and_spans(data, tables):
 def test_sampled_paths_follow_the_posterior(data, tables):
     design, labels = whole(data)
     keys = jax.random.split(jax.random.key(0), 20_000)
-    drawn = np.asarray(jax.jit(jax.vmap(lambda k: chain(design, tables).sample_path(k, labels)))(keys))
+    drawn = np.asarray(
+        jax.jit(jax.vmap(lambda k: chain(design, tables).sample_path(k, labels)))(keys)
+    )
     for sequence in (0, 2):
         all_paths, joint = chain_joint(data, sequence, *tables)
         own = drawn[:, data.item_edges[sequence] : data.item_edges[sequence + 1]]
@@ -134,13 +138,17 @@ def test_blocks_change_nothing(data, tables, arrangement):
     by_word, moves, trust = (rng.normal(size=s) for s in ((20, CLASSES), (CLASSES, CLASSES), 3))
 
     def terms(design, labels):
-        crf = ReliableCoder(design, jax.numpy.array(by_word)[design.text["shape"]], moves, jax.numpy.array(trust))
+        crf = ReliableCoder(
+            design, jax.numpy.array(by_word)[design.text["shape"]], moves, jax.numpy.array(trust)
+        )
         return [each.log_prob(labels) for each in (chain(design, tables), crf)]
 
     by_block = jax.jit(jax.vmap(jax.vmap(terms)))(*layout.blocks)
     for found, expected in zip(by_block, jax.jit(terms)(design, labels), strict=True):
         weight = kept.repeat(np.diff(data.item_edges))
-        np.testing.assert_allclose(layout.to_items(np.asarray(found)), expected * weight, atol=1e-10)
+        np.testing.assert_allclose(
+            layout.to_items(np.asarray(found)), expected * weight, atol=1e-10
+        )
 
 
 def test_reliable_coder(data):

@@ -45,9 +45,11 @@ def test_judgements_become_votes_on_candidates():
 
 
 def test_bad_links_and_cycles_are_reported():
-    readings = "DN() DO(0) DO(3) DO(2) DO(99) NR() DO(5) DO(8) DN() DO(9) DO(2)".split()
+    readings = ["DN()", "DO(0)", "DO(3)", "DO(2)", "DO(99)", "NR()", "DO(5)", "DO(8)", "DN()", "DO(9)", "DO(2)"]
     place = np.arange(len(readings))
-    rows = pd.DataFrame({"item": place, "coder": "u", "label": readings, "start": place, "end": place + 1})
+    rows = pd.DataFrame(
+        {"item": place, "coder": "u", "label": readings, "start": place, "end": place + 1}
+    )
     with pytest.warns(alma.AlmaWarning, match="6 bad links"):
         labels = vote(alma.read(rows)).labels
     assert labels["entity"].tolist() == [0, 0, 1, 1, 2, -1, 3, 4, 4, 5, 1]
@@ -62,7 +64,12 @@ def test_bad_links_and_cycles_are_reported():
 
 
 def test_clusters_become_links_within_each_document():
-    rows = [("d", "he", 5, 1, 7), ("d", "Tom", 0, 1, 7), ("d", "him", 9, 2, 7), ("e", "he", 0, 1, 7)]
+    rows = [
+        ("d", "he", 5, 1, 7),
+        ("d", "Tom", 0, 1, 7),
+        ("d", "him", 9, 2, 7),
+        ("e", "he", 0, 1, 7),
+    ]
     clusters = pd.DataFrame(rows, columns=["document", "mention", "start", "entity", "gold"])
     data = alma.read(clusters.assign(coder="u", end=clusters["start"] + 1))
     found = data.to_frame().set_index(["document", "item"])
@@ -87,8 +94,12 @@ def test_chain_scores_equal_scorchs(seed):
         )
         for measure in ("muc", "b_cubed", "ceaf_e"):
             theirs = getattr(scores, measure)(key, response)
-            assert ours.loc[(singletons, measure), ["recall", "precision", "f1"]].tolist() == pytest.approx(theirs)
-        assert ours.loc[(singletons, "mean"), "f1"] == pytest.approx(scores.conll2012(key, response))
+            assert ours.loc[
+                (singletons, measure), ["recall", "precision", "f1"]
+            ].tolist() == pytest.approx(theirs)
+        assert ours.loc[(singletons, "mean"), "f1"] == pytest.approx(
+            scores.conll2012(key, response)
+        )
 
 
 def test_a_scorer_reads_the_conll_2012_output(tmp_path):
@@ -128,7 +139,8 @@ def test_mpa_and_its_loo_by_mention_are_exact():
 
 
 @pytest.mark.parametrize(
-    "method", ["vb", *(pytest.param(m, marks=pytest.mark.slow) for m in ("gibbs", "nuts", "svi", "map"))]
+    "method",
+    ["vb", *(pytest.param(m, marks=pytest.mark.slow) for m in ("gibbs", "nuts", "svi", "map"))],
 )
 def test_contract(crowd, tmp_path, method):
     fit = alma.fit(crowd, method=method)

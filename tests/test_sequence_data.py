@@ -82,7 +82,7 @@ def test_bad_input(change, options, message):
 
 def test_conll_with_a_column_per_coder_and_gold_beside_it(tmp_path):
     (tmp_path / "crowd.txt").write_text(
-        "-DOCSTART- O O\n\nAda B-PER ?\n, O ?\n\n# O O\n\"York B-LOC B-ORG\n"
+        '-DOCSTART- O O\n\nAda B-PER ?\n, O ?\n\n# O O\n"York B-LOC B-ORG\n'
     )
     (tmp_path / "gold.txt").write_text('Ada B-PER\n, O\n\n# O\n"York B-LOC\n')
     data = alma.read(tmp_path / "crowd.txt", gold=tmp_path / "gold.txt")
@@ -95,7 +95,7 @@ def test_conll_with_a_column_per_coder_and_gold_beside_it(tmp_path):
 def test_a_conll_file_per_coder_is_aligned(tmp_path):
     (tmp_path / "ann.conll").write_text("New B-LOC\nYork I-LOC\n's O\n")
     (tmp_path / "bob.conll").write_text("New B-LOC\n I-LOC\nYork/LOC I-LOC\n' O\ns O\n")
-    with pytest.warns(alma.AlmaWarning, match="1 tag of bob"):
+    with pytest.warns(alma.AlmaWarning, match="1 row with a token that did not align, in bob"):
         data = alma.read([tmp_path / "ann.conll", tmp_path / "bob.conll"])
     assert data.coders.tolist() == ["ann", "bob"]
     assert vote(data).labels["confidence"].tolist() == [1, 1, 1]
@@ -123,7 +123,10 @@ def test_character_spans_are_aligned_and_accounted_for():
     assert tags["v"] == "B-PER O O O O O B-LOC O"
     assert tags["z"] == " ".join("O" * 8)
     chosen = vote(data).spans.query("chosen")
-    assert [text[a:b] for a, b in chosen[["char_start", "char_end"]].to_numpy()] == ["Ada Byron", "दिल्ली"]
+    assert [text[a:b] for a, b in chosen[["char_start", "char_end"]].to_numpy()] == [
+        "Ada Byron",
+        "दिल्ली",
+    ]
     assert alma.read(spans, gold="u").coders.tolist() == ["v", "w", "z"]
 
 
@@ -137,7 +140,9 @@ def test_scores_equal_seqevals():
     result = vote(data)
     assert all(map(is_legal, by_sequence(result.labels["label"])))
     score = alma.score(result, data)
-    peer = classification_report(*([list(s) for s in side] for side in (gold, noisy)), output_dict=True)
+    peer = classification_report(
+        *([list(s) for s in side] for side in (gold, noisy)), output_dict=True
+    )
     columns = {"precision": "precision", "recall": "recall", "f1": "f1-score"}
     for own, theirs in columns.items():
         assert getattr(score, own) == pytest.approx(peer["micro avg"][theirs])
@@ -147,7 +152,7 @@ def test_scores_equal_seqevals():
 
 def test_relaxed_scores_credit_overlap():
     rows = table([("a b c d e f", {"u": "O B-X I-X I-X I-X B-Y"})])
-    data = alma.read(rows.assign(gold="B-X I-X I-X O O B-X".split()))
+    data = alma.read(rows.assign(gold=["B-X", "I-X", "I-X", "O", "O", "B-X"]))
     score = alma.score(vote(data), data)
     assert score.f1 == 0
     assert (score.relaxed_precision, score.relaxed_recall) == pytest.approx((1 / 4, 1 / 3))

@@ -30,7 +30,10 @@ def fit(crowd):
 
 
 RUNS = [("bsc", {}, "vb"), ("hmm_crowd", {}, "gibbs"), ("crf_ma", {}, "map")]
-EVERY = [("hmm_crowd", {}), *(("bsc", {"coders": c, "words": c == "sequential"}) for c in CODER_MODELS)]
+EVERY = [
+    ("hmm_crowd", {}),
+    *(("bsc", {"coders": c, "words": c == "sequential"}) for c in CODER_MODELS),
+]
 RUNS += [
     pytest.param(*run, marks=slow)
     for run in [
@@ -83,7 +86,9 @@ def exact_evidence(data):
             chain = dirichlet(np.ones(2), moves[0, :2]) + dirichlet(np.ones((2, 3)), moves[1:])
             logs.append(chain + dirichlet(1 + 7 * np.eye(3) + 0 * seen, seen))
             truths.append(truth)
-    return logsumexp(logs), np.einsum("p,ptc->tc", np.exp(logs - logsumexp(logs)), np.eye(3)[truths])
+    return logsumexp(logs), np.einsum(
+        "p,ptc->tc", np.exp(logs - logsumexp(logs)), np.eye(3)[truths]
+    )
 
 
 @pytest.mark.parametrize("method", ["gibbs", pytest.param("nuts", marks=slow)])
@@ -98,7 +103,8 @@ def test_the_posterior_and_loo_are_exact(method):
     evidence, probabilities = exact_evidence(data)
     np.testing.assert_allclose(fit.probabilities, probabilities, atol=0.015)
     expected = [
-        evidence - exact_evidence(read(texts[:n] + texts[n + 1 :], scheme="BIO"))[0] for n in range(3)
+        evidence - exact_evidence(read(texts[:n] + texts[n + 1 :], scheme="BIO"))[0]
+        for n in range(3)
     ]
     np.testing.assert_allclose(alma.kfold(fit).pointwise["elpd"], expected, atol=0.06)
     np.testing.assert_allclose(alma.loo(fit).pointwise["elpd"], expected, atol=0.2)
@@ -161,7 +167,9 @@ def test_a_new_coder_is_inferred(crowd, fit):
     rows = crowd.to_frame()
     predicted = alma.predict(fit, rows.assign(coder=rows["coder"].replace(0, 99)))
     assert predicted.coders["new"].sum() == 1
-    assert predicted.coders.loc[99, "accuracy"] == pytest.approx(fit.coders.loc[0, "accuracy"], abs=0.02)
+    assert predicted.coders.loc[99, "accuracy"] == pytest.approx(
+        fit.coders.loc[0, "accuracy"], abs=0.02
+    )
 
 
 def test_crf_ma_tags_new_text_and_finds_the_careless():
@@ -202,7 +210,9 @@ def test_a_sequence_of_ten_thousand_tokens_among_short_ones():
     fit = alma.fit(data, method="vb")
     assert not fit.run.problems
     right = (fit.labels["label"] == data.gold).to_numpy()
-    assert right[:10_000].mean() == pytest.approx(fit.labels["confidence"][:10_000].mean(), abs=0.01)
+    assert right[:10_000].mean() == pytest.approx(
+        fit.labels["confidence"][:10_000].mean(), abs=0.01
+    )
     assert right[:10_000].mean() > 0.95
 
 

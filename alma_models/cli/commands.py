@@ -55,7 +55,7 @@ def fit(
         **warm,
     )
     if out is not None:
-        output.write_all(out, output.tables_of(result) | {"fit.nc": result.save})
+        output.write_all(out, output.tables_of(result, data) | {"fit.nc": result.save})
     print(f"{result}\n\n{output.score_line(result, data)}".rstrip())
     if out is None:
         print(

@@ -6,13 +6,14 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from alma_models.data import Consensus, Data
 from alma_models.data.consensus import tables_in
 from alma_models.errors import AlmaError, warn
+from alma_models.exporting import write_conll
 from alma_models.files import csv_text, replacing, write_csv
 from alma_models.scoring import score
 from alma_models.text import printable
@@ -32,10 +33,15 @@ def require_writable(folder: Path | None) -> None:
         raise AlmaError(f"Cannot write into {folder}. Give --out a folder that you can write to.")
 
 
-def tables_of(result: "Consensus | Fit") -> dict[str, Callable[[Path], None]]:
+def tables_of(result: "Consensus | Fit", data: Any) -> dict[str, Callable[[Path], None]]:
     """The writers of the three tables that every result has, and of any that its model adds."""
     tables = {k: t for k, t in tables_in(result).items() if k not in ("confusion", "prevalence")}
-    return {f"{name}.csv": partial(write_csv, table) for name, table in tables.items()}
+    writers: dict[str, Callable[[Path], None]] = {
+        f"{name}.csv": partial(write_csv, table) for name, table in tables.items()
+    }
+    if "spans" in tables or getattr(data, "places", None) is not None:
+        writers["labels.conll"] = partial(write_conll, result, data=data)
+    return writers
 
 
 def write_all(folder: Path, writers: Writers) -> None:
@@ -66,5 +72,5 @@ def deliver(result: Consensus, data: Data, folder: Path | None) -> None:
         print_csv(result.labels)
         print(score_line(result, data), end="", file=sys.stderr)
     else:
-        write_all(folder, tables_of(result))
+        write_all(folder, tables_of(result, data))
         print(f"{result}\n{score_line(result, data)}", end="")

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from alma_models.errors import AlmaError
+from alma_models.readers import conll
 from alma_models.readers.cells import text, tidy_name
 from alma_models.readers.columns import ROW_NAMES, find_column, plain, roles_among, usual_columns
 from alma_models.readers.decoding import as_utf8
@@ -29,6 +30,10 @@ def names_file(given: Any) -> bool:
 def answers_in(path: Path, role: str, long: Long, request: Request, log: Log) -> pd.Series:
     """The file's answers by item."""
     log.recognised[role.title()] = path.name
+    if log.recognised["Format"].startswith(conll.FORMAT):
+        sheet = open_sheets([path], Request(format=conll.FORMAT, encoding=request.encoding), log)[0]
+        tokens = pd.MultiIndex.from_frame(long.table[["sequence", "position"]])
+        return pd.Series(conll.aligned_column(long.table, sheet, log), tokens, dtype=object)
     if log.recognised["Format"].startswith("mace") and (lines := _by_line(path, request, log)):
         _require_a_line_each(path, len(lines), long)
         return pd.Series(lines, [str(number + 1) for number in range(len(lines))], dtype=object)

@@ -1,38 +1,70 @@
 """CoNLL columns: a token and its tags on each line, and a blank line between sequences."""
 
 import difflib
+import re
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from alma_models.errors import AlmaError
+from alma_models.readers.records import Log, Long, Request, Sheet
 from alma_models.text import counted, listed
 
 Lines = list[list[str]]  # of one sequence: each line's cells
 
+FORMAT = "conll"
+_TAG = re.compile(r"[O?_BI]|[BILUES]-[^\s,;]+")
 
-def read_conll(texts: dict[Path, str], notices: list[str]) -> pd.DataFrame:
-    """A row per token, and a column of tags per coder.
 
-    One file has a column for each coder, numbered from 1. Of several, each is one coder's, with the
-    tags in its last column, and is aligned with the first.
-    """
-    parsed = {path: parse(text, path, notices) for path, text in texts.items()}
-    (first, reference), *others = parsed.items()
-    table = token_table(reference)
-    if not others:
-        cells = pd.DataFrame([line[1:] for lines in reference for line in lines])
-        return table.join(cells.rename(columns=lambda place: str(place + 1)))
-    names = [path.stem for path in parsed]
-    if len({*names, *table.columns}) < len(names) + table.shape[1]:
-        names = [str(path) for path in parsed]
-    for name, (path, sequences) in zip(names, parsed.items(), strict=True):
-        table[name], lost = aligned_tags(reference, sequences, f"{path} and {first}")
-        if lost:
-            notices.append(f"Dropped {counted(lost, 'tag')} of {name}, whose tokens did not align.")
-    return table
+def is_conll(content: bytes, request: Request) -> bool:
+    """Whether that was asked for, or the first lines are words that end in tags, with no header."""
+    if request.format is not None or request.kind not in (None, "sequences"):
+        return request.format == FORMAT
+    head = (
+        content[:4000].decode(errors="ignore").splitlines()[: None if len(content) < 4000 else -1]
+    )
+    lines = [cells for line in head if len(cells := line.split()) > 1 or not line[:1].isspace()]
+    lines = [cells for cells in lines if cells and cells[0] != "-DOCSTART-"]
+    return (
+        all(len(cells) > 1 and _TAG.fullmatch(cells[-1]) for cells in lines)
+        and any(_TAG.fullmatch(cell) and cell not in "?_" for cells in lines for cell in cells[1:])
+        and not all(_TAG.fullmatch(cells[0]) for cells in lines)
+    )
+
+
+def conll_table(name: str, content: bytes, log: Log) -> pd.DataFrame:
+    """A row per token, and its columns of tags, numbered from 1."""
+    sequences = parse(content.decode(), name, log.notices)
+    cells = pd.DataFrame([line[1:] for lines in sequences for line in lines])
+    return token_table(sequences).join(cells.rename(columns=lambda place: str(place + 1)))
+
+
+def convert(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
+    """One file has a column for each coder. Of several, each is one coder's, with the tags in its
+    last column, and is aligned with the first."""
+    roles = {role: given for role, given in request.roles.items() if given != "file"}
+    table = sheets[0].table
+    if len(sheets) > 1:
+        tags = {sheet.stem: aligned_column(table, sheet, log) for sheet in sheets}
+        tags = {f"{k} (file)" if k in table.columns[:3] else k: v for k, v in tags.items()}
+        table = table.iloc[:, :3].join(pd.DataFrame(tags))
+    return Long(table, roles, "sequences")
+
+
+def aligned_column(reference: pd.DataFrame, sheet: Sheet, log: Log) -> list[str | None]:
+    """The sheet's last column, with an entry for each token of the reference."""
+
+    def sequences(table: pd.DataFrame) -> list[Lines]:
+        cells = table[["token", table.columns[-1]]].to_numpy()
+        return [
+            part.tolist() for part in np.split(cells, np.flatnonzero(table["position"] == 0)[1:])
+        ]
+
+    between = f"{sheet.name} and the first file"
+    tags, lost = aligned_tags(sequences(reference), sequences(sheet.table), between)
+    log.count(f"a token that did not align, in {sheet.name}", lost)
+    return tags
 
 
 def parse(text: str, name: object, notices: list[str]) -> list[Lines]:

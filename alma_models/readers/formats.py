@@ -7,7 +7,7 @@ import pandas as pd
 
 from alma_models.errors import AlmaError
 from alma_models.kinds import for_kind, kinds_in
-from alma_models.readers import nested, wide
+from alma_models.readers import conll, nested, wide
 from alma_models.readers.columns import find_column, plain, roles_among, usual_columns
 from alma_models.readers.exports import EXPORTS
 from alma_models.readers.records import Log, Long, Request, Sheet
@@ -22,6 +22,7 @@ TITLES = {
     "patterns": "a row per pattern of labels, with its count",
     "votes": "a column of vote counts per class",
     "mace": "a line per item and a column per coder, without a header",
+    "conll": "a token and its tags on each line",
     "by_coder": "JSON nested by coder, then item",
     "by_item": "JSON nested by item, then coder",
 } | {name: module.TITLE for name, module in EXPORTS.items()}
@@ -43,6 +44,10 @@ def as_long(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
         raise AlmaError("Only doccano's empty lists are in doubt. Leave empty= out.")
     if format in EXPORTS:
         return _export(format, sheets, request, log)
+    if format == conll.FORMAT:
+        if any(sheet.shape != format for sheet in sheets):
+            raise AlmaError("Only text files are in CoNLL columns. Leave format= out.")
+        return conll.convert(sheets, request, log)
     if format in ("by_coder", "by_item"):
         long = nested.convert(sheets, format, request, log)
     elif any(sheet.shape == "nested" for sheet in sheets):
@@ -75,6 +80,8 @@ def _format(sheet: Sheet, request: Request, log: Log) -> str:
     table = sheet.table
     if sheet.shape == "nested":
         return "nested JSON"
+    if sheet.shape == conll.FORMAT:
+        return conll.FORMAT
     for name, module in EXPORTS.items():
         if module.recognises(table):
             return name

@@ -7,6 +7,7 @@ import pandas as pd
 
 from alma_models.errors import AlmaError
 from alma_models.readers.columns import plain, roles_among
+from alma_models.readers.conll import conll_table, is_conll
 from alma_models.readers.decoding import as_utf8
 from alma_models.readers.delimited import parse_delimited
 from alma_models.readers.excel import sheets_as_csv
@@ -57,6 +58,8 @@ def _sheets_of(name: str, content: bytes, request: Request, log: Log) -> list[Sh
     if content.startswith(b"PAR1") and b"\0" in content:
         return [Sheet(name, _stem(name), read_parquet(name, content))]
     content = as_utf8(name, content, request.encoding, log)
+    if is_conll(content, request):
+        return [Sheet(name, _stem(name), conll_table(name, content, log), "conll")]
     if is_json(content):
         return [Sheet(name, _stem(name), *read_json(name, content, log))]
     return [Sheet(name, _stem(name), *parse_delimited(name, content, request, log))]
