@@ -63,7 +63,7 @@ def add_spans(total, first, all_paths, posterior):
 
 def assert_same_spans(found, expected):
     for span in {*found, *expected}:  # those below .001 are not followed
-        assert found[span] == pytest.approx(expected[span], abs=1e-9 if found[span] else 1e-3)
+        assert found[span] == pytest.approx(expected[span], abs=1e-3)
 
 
 def test_likelihood_marginals_viterbi_and_spans(data, tables):

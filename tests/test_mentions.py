@@ -45,7 +45,8 @@ def test_judgements_become_votes_on_candidates():
 
 
 def test_bad_links_and_cycles_are_reported():
-    readings = ["DN()", "DO(0)", "DO(3)", "DO(2)", "DO(99)", "NR()", "DO(5)", "DO(8)", "DN()", "DO(9)", "DO(2)"]
+    targets = [None, 0, 3, 2, 99, "NR()", 5, 8, None, 9, 2]
+    readings = [f"DO({to})" if isinstance(to, int) else to or "DN()" for to in targets]
     place = np.arange(len(readings))
     rows = pd.DataFrame(
         {"item": place, "coder": "u", "label": readings, "start": place, "end": place + 1}
@@ -108,7 +109,10 @@ def test_a_scorer_reads_the_conll_2012_output(tmp_path):
     data = alma.read(places.assign(mention=list("abcde"), coder="u"))
     alma.write_conll(vote(data), tmp_path / "out", data, tokens=[["a", "b c", "d"], ["e", "f"]])
     ((_, entities),) = conll.parse_file((tmp_path / "out").read_text().splitlines())
-    expected = [sorted((s, a, b - 1) for s, a, b, e in rows if e == entity) for entity in (1, 2, 3)]
+    expected = [
+        sorted((s, str(a), str(b - 1)) for s, a, b, e in rows if e == entity)
+        for entity in (1, 2, 3)
+    ]
     assert sorted(map(sorted, entities.values())) == sorted(expected)
     with pytest.raises(alma.AlmaError, match="where each mention is"):
         alma.write_conll(vote(data), tmp_path / "out")

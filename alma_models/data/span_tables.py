@@ -40,22 +40,23 @@ def sequence_tables(
     return {"labels": labels, "probabilities": shares, "spans": _span_table(data, parts, chosen)}
 
 
-def chain_spans(starts: np.ndarray, continues: np.ndarray) -> Weighted:
-    """The spans of a Markov chain, from tokens x types of the probability that one starts, and
-    tokens x tags of the probability that the next token continues it."""
-    start, types = np.nonzero(starts > _NEGLIGIBLE)
-    reach, last, tag = starts[start, types], start, 2 * types + 1
+def chain_spans(marginal: np.ndarray, continues: np.ndarray) -> Weighted:
+    """The spans of a Markov chain, from tokens x tags of each tag's probability, and of the
+    probability that the next token then continues its span."""
+    carried, starts = marginal * continues, marginal * (np.arange(marginal.shape[1]) != OUTSIDE)
+    # An I that continues nothing starts a span, in a chain that allows it.
+    starts[1:, 2::2] -= carried[:-1, 1::2] + carried[:-1, 2::2]
+    start, tag = np.nonzero(starts > _NEGLIGIBLE)
+    reach, last = starts[start, tag], start
     found = [(start[:0], start[:0], start[:0], reach[:0])]
     while len(start):
-        onward = continues[last, tag]
-        found.append((start, last + 1, types, reach * (1 - onward)))
-        alive = reach * onward > _NEGLIGIBLE
-        start, last, types, reach = (a[alive] for a in (start, last + 1, types, reach * onward))
-        tag = 2 * types + 2
+        onward, types = reach * continues[last, tag], type_of(tag)
+        found.append((start, last + 1, types, reach - onward))
+        alive = onward > _NEGLIGIBLE
+        start, last, tag, reach = (a[alive] for a in (start, last + 1, 2 * types + 2, onward))
     *columns, probability = map(np.concatenate, zip(*found, strict=True))
-    return Spans(*(column[probability > _NEGLIGIBLE] for column in columns)), probability[
-        probability > _NEGLIGIBLE
-    ]
+    kept = probability > _NEGLIGIBLE
+    return Spans(*(column[kept] for column in columns)), probability[kept]
 
 
 def coder_spans(data: Sequences, labels: np.ndarray | None = None) -> tuple[Spans, np.ndarray]:
@@ -67,13 +68,9 @@ def coder_spans(data: Sequences, labels: np.ndarray | None = None) -> tuple[Span
 
 
 def _independent(probabilities: np.ndarray, opens: np.ndarray) -> Weighted:
-    inside = probabilities[:, 2::2]
-    same_type = np.roll(probabilities[:, 1::2] + inside, 1, axis=0) * ~opens[:, None]
-    following = np.roll(inside * ~opens[:, None], -1, axis=0)
-    continues = np.column_stack([following, 0 * opens])[
-        :, type_of(np.arange(inside.shape[1] * 2 + 1))
-    ]
-    return chain_spans(probabilities[:, 1::2] + inside * (1 - same_type), continues)
+    tags = np.arange(probabilities.shape[1])
+    following = np.roll(probabilities * ~opens[:, None], -1, axis=0)
+    return chain_spans(probabilities, following[:, 2 * type_of(tags) + 2] * (tags != OUTSIDE))
 
 
 def _span_table(data: Sequences, parts: Iterable[Weighted], chosen: Spans) -> pd.DataFrame:

@@ -46,7 +46,7 @@ class LatentChain(Tagging):
         self.design = design
         self.log_moves = jnp.asarray(log_moves)
         self.log_confusion = jnp.asarray(log_confusion)
-        self.log_words = log_words
+        self.log_words = None if log_words is None else jnp.asarray(log_words)
         super().__init__(batch_shape=(), event_shape=(design.labels,), validate_args=validate_args)
 
     @property

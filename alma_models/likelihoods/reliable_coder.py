@@ -40,8 +40,8 @@ class ReliableCoder(Tagging):
         *,
         validate_args: bool | None = None,
     ) -> None:
-        self.design, self.potentials = design, scores
-        self.log_moves, self.log_trust = log_moves, log_trust
+        self.design, self.potentials = design, jnp.asarray(scores)
+        self.log_moves, self.log_trust = jnp.asarray(log_moves), jnp.asarray(log_trust)
         super().__init__(batch_shape=(), event_shape=(design.labels,), validate_args=validate_args)
 
     @property

@@ -53,11 +53,7 @@ def span_parts(task: Task, posterior: Posterior) -> Iterator[Weighted]:
 
 def weighted_spans(data: Sequences, found: TagPosterior) -> Iterator[Weighted]:
     marginal, continues, copied = map(np.asarray, found)
-    same_type = np.roll(
-        marginal[:, 1::2] * continues[:, 1::2] + marginal[:, 2::2] * continues[:, 2::2], 1, 0
-    )
-    # An I that continues nothing starts a span, in a chain that allows it.
-    yield chain_spans(marginal[:, 1::2] + marginal[:, 2::2] - same_type, continues)
+    yield chain_spans(marginal, continues)
     if copied.any():
         spans, first = coder_spans(data)
         likely = copied[first] > 1e-4

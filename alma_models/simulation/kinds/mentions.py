@@ -74,7 +74,7 @@ def _readings(data: Mentions, rng: np.random.Generator) -> tuple[np.ndarray, np.
     """Mentions x (the true reading, then its rivals): each one's class, and its antecedent or -1.
     Rivals repeat where there are too few to choose from."""
     size, old = len(data.items), data.classes.get_indexer([OLD])[0]
-    plain = np.delete(np.arange(len(data.classes)), [old] * (old >= 0))
+    plain = np.flatnonzero(data.classes != OLD)
     document = data.items.codes[0] if data.items.nlevels > 1 else np.zeros(size, int)
     before = np.arange(size)[:, None] - np.arange(1, REACH + 1)
     refers = ~data.classes.isin(NOT_REFERRING)
