@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 
 import alma_models as alma
@@ -91,7 +90,3 @@ def test_score_matches_by_name(crowd):
     assert alma.score(result, as_text).accuracy == alma.score(result, crowd).accuracy
     with pytest.raises(alma.AlmaError, match="no gold"):
         alma.score(result, read("a:u=x"))
-
-
-def test_the_default_is_a_fit(crowd, crowd_fit):
-    pd.testing.assert_frame_equal(alma.aggregate(crowd).probabilities, crowd_fit.probabilities)

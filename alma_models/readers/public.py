@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alma_models.errors import AlmaError, require_choice
+from alma_models.errors import AlmaError, require_choice, warn
 from alma_models.files import cache_folder
+from alma_models.readers import ner
 from alma_models.readers.delimited import read_delimited
 from alma_models.readers.reading import read
 
@@ -47,7 +48,14 @@ def load(name: str, **options: Any) -> Any:
     if "gold" in entry:
         defaults["gold"] = read_delimited(_fetch(**entry["gold"]), []).set_index("item")["truth"]
     path = _fetch(**entry["labels"])
-    data = read(np.load(path) if path.suffix == ".npy" else path, **(defaults | options))
+    notices: list[str] = []
+    source = np.load(path) if path.suffix == ".npy" else path
+    if name == "ner":
+        source = ner.assemble(path, notices, options.pop("part", None))
+    for notice in notices:
+        warn(notice)
+    data = read(source, **(defaults | options))
+    data = replace(data, notices=(*notices, *data.notices))
     return replace(data, source=f"{name}. {entry['citation']} Licence: {entry['licence']}.")
 
 
