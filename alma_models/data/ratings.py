@@ -103,6 +103,13 @@ class Ratings(Data):
         total = np.bincount(self.codes.item, self.codes.label, len(sizes))
         return total / np.where(sizes, sizes, np.nan)
 
+    @property
+    def piles_up(self) -> bool:
+        """Whether one number has a fifth of the labels, and twice as many as each neighbour."""
+        counts = np.pad(np.unique(self.codes.label, return_counts=True)[1], 1)
+        own, beside = counts[1:-1], np.maximum(counts[:-2], counts[2:])
+        return len(own) > 1 and bool(((own >= len(self) / 5) & (own > 2 * beside)).any())
+
     def labels_per(self, plate: str) -> np.ndarray:
         return np.bincount(getattr(self.codes, plate), minlength=len(self.dimensions()[plate]))
 

@@ -9,6 +9,7 @@ import numpyro.distributions as dist
 from jax import Array
 
 from alma_models.data.ratings import Ratings
+from alma_models.errors import AlmaError
 from alma_models.likelihoods.ratings import NoisyRatings, RatingDesign
 from alma_models.models.declaration import model
 from alma_models.models.priors import positive
@@ -19,6 +20,7 @@ class Priors(NamedTuple):
     bias_spread: np.ndarray
     scale_spread: np.ndarray
     noise_spread: np.ndarray
+    tails: np.ndarray
 
 
 def _priors(
@@ -27,7 +29,8 @@ def _priors(
     noise: float = 0.5,
     bias_spread: float = 0.5,
     scale_spread: float = 0.3,
-    noise_spread: float = 0.5,
+    noise_spread: float | None = None,
+    tails: float | None = None,
 ) -> Priors:
     """All are in standard deviations of the ratings, so they suit any scale.
 
@@ -35,9 +38,18 @@ def _priors(
         The median of the log-normal prior on a typical coder's noise.
     bias_spread, scale_spread, noise_spread : number
         The scales of the half-normal priors on how far coders differ: in bias, in scale and in the
-        log of their noise.
+        log of their noise. The last is .5 by default, or .03 if the ratings pile up on one number,
+        where a coder who keeps to that number would pass for a precise one.
+    tails : number
+        The fewest degrees of freedom that the errors may have, 3 or more. It is 4 by default, or
+        100 if the ratings pile up, where every other number would pass for an outlier.
     """
-    stated = noise, bias_spread, scale_spread, noise_spread
+    usual_spread, usual_tails = (0.03, 100) if data.piles_up else (0.5, 4)
+    noise_spread = usual_spread if noise_spread is None else noise_spread
+    tails = usual_tails if tails is None else tails
+    if positive("tails", tails) < 3:
+        raise AlmaError(f"The prior tails must be at least 3, not {tails:g}.")
+    stated = noise, bias_spread, scale_spread, noise_spread, tails
     return Priors(*map(positive, Priors._fields, stated))
 
 
@@ -52,8 +64,8 @@ def rating(design: RatingDesign, labels: Array | None = None, *, priors: Priors)
 
     The values are normal, and each is what a typical coder would say on average. Known answers
     define the scale instead, and the whole crowd may then be off it. All three traits are pooled
-    towards the crowd's. The errors follow Student's t, with at least 4 degrees of freedom, so a
-    stray rating counts for little. Choose it for scores, or for a scale with many points.
+    towards the crowd's. The errors follow Student's t, whose tails are learnt, so a stray rating
+    counts for little. Choose it for scores, or for a scale with many points.
 
     References
     ----------
@@ -66,7 +78,7 @@ def rating(design: RatingDesign, labels: Array | None = None, *, priors: Priors)
     bias_spread = numpyro.sample("bias_spread", dist.HalfNormal(priors.bias_spread))
     scale_spread = numpyro.sample("scale_spread", dist.HalfNormal(priors.scale_spread))
     noise_spread = numpyro.sample("noise_spread", dist.HalfNormal(priors.noise_spread))
-    tails = 4 / numpyro.sample("heaviness", dist.Uniform(0, 1))
+    tails = priors.tails / numpyro.sample("heaviness", dist.Uniform(0.02, 1))
 
     # Coders respond to an item's standing, since the labels fix that far better than its value.
     with design.plates("item"):

@@ -105,7 +105,8 @@ def facts(fit: "Fit") -> list[str]:
     width = (labels["label_high"] - labels["label_low"]).median()
     values = f"Values run from {labels['label'].min():.4g} to {labels['label'].max():.4g}"
     values += "." if np.isnan(width) else f"; a typical 90% interval is {width:.3g} wide."
-    return [values, *flag_counts(fit, FLAGS)]
+    piled = "The ratings pile up on one number, so by default outliers are hardly discounted."
+    return [values, *[piled] * fit.data.piles_up, *flag_counts(fit, FLAGS)]
 
 
 def shown(fit: "Fit") -> dict[str, pd.DataFrame]:
