@@ -80,13 +80,15 @@ def rating(design: RatingDesign, labels: Array | None = None, *, priors: Priors)
     noise_spread = numpyro.sample("noise_spread", dist.HalfNormal(priors.noise_spread))
     tails = priors.tails / numpyro.sample("heaviness", dist.Uniform(0.02, 1))
 
-    # Coders respond to an item's standing, since the labels fix that far better than its value.
+    # Coders are measured against the items' standing, and at the average item, since the labels
+    # fix those far better than the values and their level.
     with design.plates("item"):
         standing = numpyro.sample("standing", dist.Normal(0, 1))
     with design.plates("coder"):
-        intercept = numpyro.sample("intercept", dist.Normal(level, bias_spread))
         # Counted from 1, so that every method starts with high ratings meaning high values.
         slope = 1 + numpyro.sample("slope_less_1", dist.Normal(spread - 1, spread * scale_spread))
+        offset = slope * standing.mean()
+        intercept = numpyro.sample("at_average", dist.Normal(level + offset, bias_spread)) - offset
         noise = jnp.exp(numpyro.sample("log_noise", dist.Normal(typical_noise, noise_spread)))
     if design.anchored:
         level = numpyro.sample("true_level", dist.Normal(level, 1))
