@@ -84,10 +84,11 @@ def rating(design: RatingDesign, labels: Array | None = None, *, priors: Priors)
     # fix those far better than the values and their level.
     with design.plates("item"):
         standing = numpyro.sample("standing", dist.Normal(0, 1))
+    average = numpyro.deterministic("average_standing", standing.mean())
     with design.plates("coder"):
         # Counted from 1, so that every method starts with high ratings meaning high values.
         slope = 1 + numpyro.sample("slope_less_1", dist.Normal(spread - 1, spread * scale_spread))
-        offset = slope * standing.mean()
+        offset = slope * average
         intercept = numpyro.sample("at_average", dist.Normal(level + offset, bias_spread)) - offset
         noise = jnp.exp(numpyro.sample("log_noise", dist.Normal(typical_noise, noise_spread)))
     if design.anchored:

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from alma_models.data.building import Answers
-from alma_models.data.names import as_index, locate
+from alma_models.data.names import as_index
 from alma_models.data.numbers import as_numbers
 from alma_models.data.ratings import RatingCodes, Ratings
-from alma_models.errors import AlmaError, warn
+from alma_models.errors import AlmaError
+from alma_models.scoring.matching import scored_rows
 from alma_models.text import counted
 
 
@@ -51,25 +52,11 @@ class RatingScore:
 
 def score(result: Any, data: Ratings | Answers) -> RatingScore:
     data = data if isinstance(data, Ratings) else _gold_alone(data)
-    has_gold = ~np.isnan(data.codes.gold)
-    if not has_gold.any():
-        raise AlmaError("The data have no gold answers to score against. Read them with gold=.")
     if result.probabilities is not None:
         raise AlmaError("This result has classes, and the data are ratings. Read both as one kind.")
-    row = locate(data.items, result.labels.index)
-    if absent := int((has_gold & (row < 0)).sum()):
-        warn(f"Not scored: {counted(absent, 'item')} with gold that the result lacks.")
-    scored = has_gold & (row >= 0) & np.isnan(data.codes.known)
-    if isinstance(fitted := getattr(result, "data", None), Ratings):
-        scored &= np.isnan(fitted.codes.known[row])
-    if not scored.any():
-        raise AlmaError(
-            "No item can be scored: each one with gold is absent from the result or was a known "
-            "answer. Score against the data that the result was made from."
-        )
-
+    scored, row = scored_rows(result, data)
     answers = result.labels.reindex(columns=["label", "label_low", "label_high"])
-    label, low, high = answers.to_numpy(float)[row[scored]].T
+    label, low, high = answers.to_numpy(float)[row].T
     gold = data.codes.gold[scored]
     varies = np.ptp(label) > 0 and np.ptp(gold) > 0
     return RatingScore(

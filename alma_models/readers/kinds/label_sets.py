@@ -1,0 +1,134 @@
+"""From a table to sets of classes."""
+
+from collections.abc import Hashable, Sequence
+from itertools import chain, compress
+
+import numpy as np
+import pandas as pd
+
+from alma_models.data import NO_ANSWER
+from alma_models.data.building import MOST_CLASSES, Answers, _one_per_item
+from alma_models.data.classes import class_key, code_answers, code_labels, declared_classes
+from alma_models.data.label_sets import LabelSets, SetCodes
+from alma_models.errors import AlmaError
+from alma_models.readers.coded_rows import Rows
+from alma_models.readers.columns import plain, usual_columns
+from alma_models.readers.sets import LISTS, as_sets, find_separator
+from alma_models.text import counted
+
+MOST_VERDICTS = 200_000_000
+
+Sets = Sequence[tuple[Hashable, ...] | None]
+
+
+def recognises(table: pd.DataFrame) -> bool:
+    """Whether the labels are lists, and not those of a sequence's tags."""
+    if {"token", "tokens", "words", "sequence"} & set(map(plain, table)):
+        return False
+    columns = (table[name] for name in usual_columns(table, "label"))
+    return any(c.dtype == object and any(isinstance(x, LISTS) for x in c[:1000]) for c in columns)
+
+
+def from_table(
+    table: pd.DataFrame,
+    source: str,
+    notices: list[str],
+    *,
+    item: Hashable | Sequence[Hashable] | None = None,
+    coder: Hashable | None = None,
+    label: Hashable | None = None,
+    gold: Hashable | Answers | None = None,
+    known: Hashable | Answers | None = None,
+    classes: Sequence[Hashable] | None = None,
+    missing: Sequence[Hashable] = (),
+    repeats: str = "keep",
+    separator: str | None = None,
+) -> LabelSets:
+    """See `read`. `separator` parts the classes in a cell of text."""
+    if not (separator is None or (isinstance(separator, str) and separator)):
+        raise AlmaError(f"separator= takes a text such as '|', not {separator!r}.")
+    rows = Rows.of(table, notices, item=item, coder=coder, label=label, gold=gold, known=known)
+    declared = [] if classes is None else list(declared_classes(classes))
+    cells = chain(rows.label, *(column for _, column in rows.answers.values()))
+    separator = separator or find_separator(cells, declared, notices)
+    absent = {"nan", *map(class_key, missing)}
+    given: Sets = as_sets(rows.label, separator, declared, absent)
+    given = [names if named else None for names, named in zip(given, rows.named, strict=True)]
+    empty = compress(rows.label, (names == () for names in given))
+    if blank := sum(isinstance(cell, str) and not cell.strip() for cell in empty):
+        notices.append(
+            f"Took {counted(blank, 'empty cell')} to mean that no class applies. "
+            "If the coder did not see the item, list '' in missing=."
+        )
+    if repeats == "keep" and not any(isinstance(cell, LISTS) for cell in rows.label):
+        rows, given = _gathered(rows, given, notices)
+
+    pattern, distinct = pd.factorize(pd.Series(given, dtype=object))
+    _, names, merged = code_labels(_members(given), classes, missing)
+    _require_size(names, len(given))
+    notices += merged
+    marks = _marks(distinct, names, missing, "given")
+    marks, place = np.unique(marks, axis=0, return_inverse=True)
+    kept, coders, dropped = rows.kept(np.append(place, np.nan)[pattern], repeats, source, notices)
+
+    answers = dict.fromkeys(("gold", "known"), np.full((len(rows.items), len(names)), -1, np.int8))
+    for role, (owner, column) in rows.answers.items():
+        sets = as_sets(column, separator, declared, absent | {""})
+        code, distinct = pd.factorize(pd.Series(sets, dtype=object))
+        stated, place = np.unique(
+            _marks(distinct, names, missing, role), axis=0, return_inverse=True
+        )
+        own = _one_per_item(owner, np.append(place, NO_ANSWER)[code], rows.items, f"{role} answer")
+        answers[role] = np.vstack([stated, np.full(len(names), NO_ANSWER, np.int8)])[own]
+    return LabelSets(
+        items=rows.items,
+        coders=coders,
+        classes=names,
+        codes=SetCodes(*kept[:2], marks[kept[2].astype(int)], **answers),
+        source=source,
+        dropped=dropped,
+    )
+
+
+def _gathered(rows: Rows, given: Sets, notices: list[str]) -> tuple[Rows, Sets]:
+    """Where no cell has two classes, a coder's rows for an item are one set."""
+    if any(len(names) > 1 for names in given if names):
+        return rows, given
+    sets = list(given)
+    first: dict[tuple[int, int], int] = {}
+    for row, key in enumerate(zip(rows.item.tolist(), rows.coder.tolist(), strict=True)):
+        if (names := given[row]) is not None and first.setdefault(key, row) != row:
+            sets[first[key]] = (*(sets[first[key]] or ()), *names)
+    stay = np.array([names is None for names in given])
+    stay[list(first.values())] = True
+    if extra := int((~stay).sum()):
+        notices.append(f"Added {counted(extra, 'row')} to the same coder's set for the same item.")
+    rows = rows._replace(item=rows.item[stay], coder=rows.coder[stay], label=rows.label[stay])
+    return rows, list(compress(sets, stay))
+
+
+def _members(sets: Sets) -> pd.Series:
+    return pd.Series([name for names in sets for name in names or ()], dtype=object, name="label")
+
+
+def _marks(sets: Sets, classes: pd.Index, missing: Sequence[Hashable], role: str) -> np.ndarray:
+    """Sets x classes."""
+    column = code_answers(_members(sets), classes, missing, role)
+    row = np.arange(len(sets)).repeat([len(names or ()) for names in sets])
+    marks = np.zeros((len(sets), len(classes)), np.int8)
+    marks[row[column >= 0], column[column >= 0]] = 1
+    return marks
+
+
+def _require_size(classes: pd.Index, rows: int) -> None:
+    if not len(classes):
+        raise AlmaError(
+            "No set has a class in it. Check that label= names the right column, or declare the "
+            "classes with classes=."
+        )
+    if len(classes) > MOST_CLASSES or rows * len(classes) > MOST_VERDICTS:
+        raise AlmaError(
+            f"{rows:,} sets of {len(classes):,} classes are too many: the limits are "
+            f"{MOST_CLASSES:,} classes, and {MOST_VERDICTS:,} sets times classes. Check "
+            "separator=, or drop the rare classes."
+        )
