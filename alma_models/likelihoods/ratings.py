@@ -134,6 +134,12 @@ class NoisyRatings(Likelihood):
         others = joint[self.design.item] - (self.design.mask > 0)[:, None] * own
         return jax.nn.logsumexp(jax.nn.log_softmax(others) + own, axis=1)
 
+    def infer_values(self, key: jax.Array, labels: jax.Array) -> Float[Array, " item"]:
+        """Draw each item's value from its `prior`, given its labels."""
+        nodes, log_weights = self._nodes(labels)
+        joint = log_weights + self._by_item(self._log_densities(labels, nodes))
+        return nodes[np.arange(len(nodes)), jax.random.categorical(key, joint)]
+
     def in_own_units(self) -> dict[str, jax.Array]:
         """The values, and the coders' bias at the centre of the ratings, scale and noise."""
         centre, unit = self.design.centre, self.design.unit

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from alma_models.data.building import REPEATS, _by_item
+from alma_models.data.building import REPEATS, answers_by_item
 from alma_models.data.names import code_keys, code_names, recode
 from alma_models.errors import AlmaError, require_choice
 from alma_models.readers.layouts import long_table
@@ -33,7 +33,9 @@ class Rows(NamedTuple):
         (item, items), (coder, coders) = code_keys(columns.item), code_names(columns.coder)
         stated = {"gold": columns.gold, "known": columns.known}
         answers = {role: (item, cells) for role, cells in stated.items() if cells is not None}
-        answers |= {role: _by_item(given, items, role, notices) for role, given in by_item.items()}
+        answers |= {
+            role: answers_by_item(given, items, role, notices) for role, given in by_item.items()
+        }
         items = items if items.nlevels > 1 else items.rename("item")
         return cls(item, coder, columns.label, items, coders.rename("coder"), answers)
 

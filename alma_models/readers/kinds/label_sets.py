@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from alma_models.data import NO_ANSWER
-from alma_models.data.building import MOST_CLASSES, Answers, _one_per_item
+from alma_models.data.building import MOST_CLASSES, Answers, one_per_item
 from alma_models.data.classes import class_key, code_answers, code_labels, declared_classes
 from alma_models.data.label_sets import LabelSets, SetCodes
 from alma_models.errors import AlmaError
@@ -78,7 +78,7 @@ def from_table(
         stated, place = np.unique(
             _marks(distinct, names, missing, role), axis=0, return_inverse=True
         )
-        own = _one_per_item(owner, np.append(place, NO_ANSWER)[code], rows.items, f"{role} answer")
+        own = one_per_item(owner, np.append(place, NO_ANSWER)[code], rows.items, f"{role} answer")
         answers[role] = np.vstack([stated, np.full(len(names), NO_ANSWER, np.int8)])[own]
     return LabelSets(
         items=rows.items,

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
-from alma_models.data.building import Answers, _one_per_item
+from alma_models.data.building import Answers, one_per_item
 from alma_models.data.numbers import as_numbers
 from alma_models.data.ratings import RatingCodes, Ratings, usual_range
 from alma_models.readers.coded_rows import Rows
@@ -32,7 +32,7 @@ def from_table(
     answers = dict.fromkeys(("gold", "known"), np.full(len(rows.items), np.nan))
     for role, (owner, cells) in rows.answers.items():
         code, values = pd.factorize(as_numbers(cells, missing, f"{role} answers", notices))
-        own = _one_per_item(owner, code, rows.items, f"{role} answer")
+        own = one_per_item(owner, code, rows.items, f"{role} answer")
         answers[role] = np.append(values, np.nan)[own]
     codes = RatingCodes(*kept, **answers)
 
