@@ -257,6 +257,14 @@ def test_contributions_add_up_and_name_who_overruled_the_majority():
     assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
 
 
+def test_a_class_won_mostly_against_the_majority_is_pointed_out():
+    wide, truth = simulated(dict.fromkeys("abcdefg", 0.95))
+    wide[list("cdefg")] *= (np.random.default_rng(1).random((400, 5)) < 0.1).astype(int)
+    with pytest.warns(alma.AlmaWarning, match="Most items labelled '1' had a majority for another"):
+        result = alma.aggregate(long(wide))
+    assert (result.labels["label"] == truth).mean() > 0.9
+
+
 @pytest.mark.parametrize("others", [{}, {"u": 0.85, "v": 0.8, "w": 0.8}])
 def test_copies_are_reported_and_once_grouped_add_no_certainty(others):
     wide, _ = simulated({"copy0": 0.75} | others, items=100)

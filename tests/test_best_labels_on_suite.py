@@ -76,3 +76,15 @@ def test_known_answers_lower_the_log_loss(sets):
     print("without and with 50 known answers", means.round(3).tolist())
     assert told[1] < blind[1]
     assert told[0] > blind[0] - 0.005
+
+
+@pytest.mark.parametrize("name", ["framing", "cebab_stars", "mtbench"])
+def test_effective_number_of_llm_judges_is_near_that_by_peoples_answers(data_dir, name):
+    folder = data_dir / "alttest_llm_judges" / name
+    judges, people = (alma.read(folder / f"{who}_annotations.json") for who in ("llm", "human"))
+    answers = alma.aggregate(people, "majority").labels.query("not tie")["label"]
+    answers, frame = answers[answers.isin(judges.classes)], judges.to_frame()
+    told = alma.read(frame[frame["item"].isin(answers.index)], known=answers.to_dict())
+    blind, by_people = (alma.aggregate(data).effective_coders for data in (judges, told))
+    print(name, len(judges.coders), round(blind, 1), round(by_people, 1))
+    assert blind == pytest.approx(by_people, abs=1)

@@ -11,6 +11,10 @@ from alma_models.data.annotations import tally
 from alma_models.decisions.best.ballots import Ballots
 from alma_models.decisions.best.calibration import Calibration, Panel
 from alma_models.decisions.best.members import Opinion
+from alma_models.errors import warn
+from alma_models.text import listed
+
+DRIFT, LEAST_DRIFTED = 0.75, 20  # the share of a class, and its items, won against the majority
 
 
 def overruling(
@@ -67,6 +71,20 @@ def overruling(
         pd.DataFrame(overruled, names).sort_values("log_odds", ascending=False, kind="stable"),
         pd.DataFrame(contributions, names[owner]),
     )
+
+
+def warn_of_drift(data: Annotations, labels: pd.DataFrame, overruled: pd.DataFrame) -> None:
+    """A rare class can be taken over by a recognisable part of a common one."""
+    counts = pd.Series(data.codes.counts, data.items)
+    held = counts.groupby(labels["label"], sort=False).sum()
+    won = counts[overruled.index].groupby(overruled["label"], sort=False).sum()
+    drifted = won.index[(won >= LEAST_DRIFTED) & (won > DRIFT * held[won.index])]
+    if len(drifted):
+        warn(
+            f"Most items labelled {listed(drifted)} had a majority for another class. Either "
+            "coders often miss these items, or the label now stands for a part of that other "
+            "class. Read some of `overruled`, and give their answers with known=."
+        )
 
 
 def _log_mean(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from alma_models.decisions.best.coders import coder_table
 from alma_models.decisions.best.dependence import correlations, effective_votes
 from alma_models.decisions.best.known import calibrate
 from alma_models.decisions.best.members import MEMBERS, opinions_on, shares_by_group
-from alma_models.decisions.best.overruling import overruling
+from alma_models.decisions.best.overruling import overruling, warn_of_drift
 from alma_models.decisions.best.pairs import by_pair
 from alma_models.decisions.best.result import BestLabels
 from alma_models.errors import AlmaError, warn
@@ -32,6 +32,7 @@ def best_labels(data: Annotations, coder_groups: CoderGroups | None = None) -> B
     belief = ballots.with_known(panel.probabilities(calibration))
     labels, probabilities = answer_tables(data, _for_all_items(data, ballots, belief), TIE_MARGIN)
     overruled, contributions = overruling(data, ballots, opinions, panel, calibration, labels)
+    warn_of_drift(data, labels, overruled)
 
     def mean(by_item: np.ndarray) -> np.ndarray:
         return np.average(by_item, axis=0, weights=ballots.counts)

@@ -61,8 +61,9 @@ class BestLabels(Consensus):
             *(f"These err together: {listed(clique, 8)}" for clique in self.cliques[:5]),
         ]
         if len(self.dependence) and not self.cliques:
-            pair, correlation = self.dependence.index[0], self.dependence["correlation"].iloc[0]
+            pair = self.dependence.iloc[0]
             lines.append(
-                f"Most dependent: {listed(pair)}, whose errors correlate at {correlation:.2f}"
+                f"Most dependent: {listed(pair.name)}, whose errors correlate at "
+                f"{pair['correlation']:.2f} on {int(pair['items']):,} items"
             )
         return "\n".join([*map(printable, lines), table_text(self.labels.head())])
