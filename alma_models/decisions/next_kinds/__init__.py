@@ -1,0 +1,1 @@
+"""For each kind of data, `suggest`: what `next_labels` returns."""

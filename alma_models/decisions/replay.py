@@ -1,0 +1,119 @@
+"""`replay`: how a way of collecting labels would have done, on labels that exist."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alma_models import models
+from alma_models.data import Annotations, Data
+from alma_models.data.expansion import expanded
+from alma_models.decisions.replay_chain import Follower
+from alma_models.decisions.replay_markets import MARKETS, Standing, turns
+from alma_models.errors import AlmaError, UnreliableFitWarning, require_choice, require_whole, warn
+from alma_models.inference.progress import progress_bar
+from alma_models.inference.task import Subject
+from alma_models.readers.reading import Source, as_annotations
+
+STRATEGIES = ("information", "random", "coverage", "redundancy")
+ROUNDS = 20
+MOST_DIVERGED = 0.02
+
+
+def replay(
+    data: Data | Source,
+    model: models.ModelLike | None = None,
+    *,
+    strategy: str | Sequence[str] = ("information", "random"),
+    budget: int | None = None,
+    step: int | None = None,
+    runs: int = 5,
+    seed: int = 0,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """Hide the labels, buy them back in rounds, and score the answers after each round.
+
+    A strategy sees who could label what, and the labels that it has bought. Gold only scores.
+
+    Parameters
+    ----------
+    data : annotations
+        Class labels or comparisons, or anything that `read` takes without options.
+    model : str, Model or function, optional
+        As for `fit`.
+    strategy : str or list
+        "information" buys as `next_labels` advises, after a first round of coverage. "random" buys
+        any label. "coverage" gives every item, or pair, one label before any gets a second.
+        "redundancy" buys all the labels of one before it starts on the next.
+    budget : int, optional
+        The most labels to buy; by default, all.
+    step : int, optional
+        How many a round buys; by default, a twentieth of the budget.
+    runs : int
+        How often each strategy is played.
+    seed : int
+    progress : bool, optional
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each round: `model`, `strategy`, `run`, the `labels` bought, the `accuracy`
+        against gold, which is NaN without any, and the model's own `expected_accuracy`.
+    """
+    named = None if model is None else models.resolve(model)
+    given = as_annotations(data, named.kinds if named else ())
+    if given.kind not in MARKETS:
+        raise AlmaError(f"replay takes {' or '.join(MARKETS)}, and these data are {given.kind}.")
+    strategies = [strategy] if isinstance(strategy, str) else list(strategy)
+    for name in strategies or [""]:
+        require_choice("strategy", name, STRATEGIES)
+    budget = len(given) if budget is None else budget
+    require_whole("budget", budget, 1)
+    budget = min(budget, len(given))
+    step = -(-budget // ROUNDS) if step is None else step
+    for name, value, least in (("step", step, 1), ("runs", runs, 1), ("seed", seed, 0)):
+        require_whole(name, value, least)
+
+    given = expanded(given) if isinstance(given, Annotations) else given
+    subject = Subject.of(named or models.default_for(given), given)
+    market, follower = MARKETS[given.kind](subject), Follower(subject)
+    totals, rows = [*range(step, budget, step), budget], []
+    with progress_bar(progress, "replay", len(strategies) * runs * len(totals)) as bar:
+        for name, run in itertools.product(strategies, range(runs)):
+            rounds = _play(market, follower, name, totals, (seed, run))
+            for total, standing in zip(totals, rounds, strict=True):
+                rows.append((subject.model.name, name, run, total, *standing))
+                bar.update()
+    if (share := follower.diverged / follower.drawn) > MOST_DIVERGED:
+        warn(
+            f"{share:.0%} of the replay's draws diverged, so its posteriors are in doubt. "
+            "Tighten the priors, or raise step= so that the first rounds have more labels.",
+            UnreliableFitWarning,
+        )
+    return pd.DataFrame(rows, columns=["model", "strategy", "run", "labels", *Standing._fields])
+
+
+def _play(
+    market: Any, follower: Follower, strategy: str, totals: list[int], seed: tuple[int, int]
+) -> Iterator[Standing]:
+    order = purchase_order(strategy, market.question, np.random.default_rng(seed))
+    bought = np.zeros(len(order), bool)
+    follower.restart()
+    for before, total in itertools.pairwise([0, *totals]):
+        left, number = order[~bought[order]], total - before
+        adaptive = strategy == "information" and before
+        bought[market.best(left, number) if adaptive else left[:number]] = True
+        yield market.update(*follower.given(bought, (*seed, total)))
+
+
+def purchase_order(strategy: str, question: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The labels in the order in which they are bought, if their answers do not matter."""
+    order = rng.permutation(len(question))
+    if strategy == "random":
+        return order
+    lot = rng.permutation(question.max() + 1)[question[order]]
+    if strategy == "redundancy":
+        return order[np.argsort(lot, kind="stable")]
+    return order[np.lexsort((lot, turns(question[order])))]
