@@ -14,10 +14,11 @@ import pyarrow.compute as pc
 from alma_models.data.names import id_text
 from alma_models.errors import AlmaError
 from alma_models.readers.coding import Part, coded
-from alma_models.readers.columns import plain
+from alma_models.readers.columns import is_flat_label_studio, plain, roles_among
 from alma_models.readers.json_text import parse_json
 
 _SPACES = " \t\r\n\v\f\xa0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
+_IDS = ("id", "annotator", "annotationid")
 _ATOM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\w.+-]++"""
 _FLAT_LIST = re.compile(rf"\[(?:\s*+(?:{_ATOM})\s*+,?)*+\s*+\]")
 
@@ -71,9 +72,13 @@ def any_column(cells: Iterable[Any], verbatim: bool = False) -> pd.Series:
 def verbatim_columns(names: Iterable[Hashable]) -> set[Hashable]:
     """The texts into which spans count characters. Tidying one would move its spans."""
     plains = {name: plain(name) for name in names}
-    if not {"start", "end"} <= set(plains.values()):
-        return set()
-    return {name for name, stem in plains.items() if stem in ("text", "sentence", "content")}
+    stems = set(plains.values())
+    if is_flat_label_studio(stems) or any(stem.endswith("responsesusers") for stem in stems):
+        return {name for name, stem in plains.items() if stem not in _IDS}  # any may be the text
+    by_file = "id" in stems and "coder" not in roles_among(stems)  # as doccano writes
+    if {"start", "end"} <= stems or "inputhash" in stems or by_file:
+        return {name for name, stem in plains.items() if stem in ("text", "data")}
+    return set()
 
 
 def structure(cell: Any) -> Any:
@@ -82,8 +87,9 @@ def structure(cell: Any) -> Any:
         return [part if isinstance(part, str) else structure(part) for part in cell]
     if is_blank(cell):
         return None
-    if not isinstance(cell, str) or cell[0] + cell[-1] not in ("[]", "{}"):
+    if not isinstance(cell, str) or cell.lstrip()[:1] + cell.rstrip()[-1:] not in ("[]", "{}"):
         return cell
+    cell = cell.strip()
     try:
         return parse_json("A cell", cell)
     except AlmaError:

@@ -56,6 +56,13 @@ def roles_among(names: Iterable[Hashable]) -> set[str]:
     return {_ROLE_OF[stem] for stem in map(plain, names) if stem in _ROLE_OF}
 
 
+def is_flat_label_studio(names: Iterable[Hashable]) -> bool:
+    """JSON-MIN or CSV. A plain long table can have the same ids, but then it names its items."""
+    stems = set(map(plain, names))
+    has_ids = {"id", "annotator", "annotationid"} <= stems
+    return has_ids and ("leadtime" in stems or not stems & {"item", "itemid", "task", "taskid"})
+
+
 def find_column(table: pd.DataFrame, role: str, given: Hashable | None) -> Hashable | None:
     """The column that the user named, or else the one with a usual name, or None."""
     if given is not None:

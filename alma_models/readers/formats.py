@@ -8,6 +8,7 @@ import pandas as pd
 from alma_models.errors import AlmaError
 from alma_models.kinds import for_kind, kinds_in
 from alma_models.readers import conll, nested, wide
+from alma_models.readers.cells import structure
 from alma_models.readers.columns import find_column, plain, roles_among, usual_columns
 from alma_models.readers.exports import EXPORTS
 from alma_models.readers.records import Log, Long, Request, Sheet
@@ -137,7 +138,18 @@ def _long(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
     for role in ("item", "coder", "label", "gold"):
         if found := replace(request, roles=roles).named(role) or usual_columns(table, role):
             log.recognised[role.title()] = ", ".join(map(str, found))
-    return Long(table, roles)
+    return Long(table if request.kind else _with_lists(table, request), roles)
+
+
+def _with_lists(table: pd.DataFrame, request: Request) -> pd.DataFrame:
+    """Where a file's every label is written as a list, as in `["x", "y"]`, make it one."""
+    for name in [n for n in request.named("label") if n in table] or usual_columns(table, "label"):
+        if table[name].dtype == "category":
+            written = [cell for cell in table[name].cat.categories[:100] if cell != ""]
+            if written and all(isinstance(structure(cell), list) for cell in written):
+                table = table.copy(deep=False)
+                table[name] = pd.Series(map(structure, table[name]), table.index, dtype=object)
+    return table
 
 
 def _without_copies(

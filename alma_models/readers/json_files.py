@@ -15,6 +15,7 @@ from alma_models.readers.limits import require_within
 from alma_models.readers.records import Log
 from alma_models.text import listed
 
+_OF_RECORD = re.compile(r"^_input_hash$|^fields$|\.responses$")  # an export of just one
 _OPENING = re.compile(r'\{\s*(["\'}]|$)|\[\s*([\[{\]]|"[^"]*"\s*[,\]]|$)')
 
 
@@ -55,7 +56,7 @@ def _from_object(name: str, whole: dict[str, Any], log: Log) -> tuple[pd.DataFra
     lists = {key: part for key, part in whole.items() if isinstance(part, list)}
     if names_roles and len(lists) == len(whole) and len(set(map(len, parts))) == 1:
         return _table(name, whole), "table"
-    if names_roles or {"annotations", "data"} <= whole.keys() or "_input_hash" in whole:
+    if names_roles or {"annotations", "data"} <= whole.keys() or any(map(_OF_RECORD.search, whole)):
         return _from_records(name, [whole]), "table"
     records = [key for key, part in lists.items() if part and isinstance(part[0], dict)]
     if len(records) == 1:

@@ -57,7 +57,7 @@ def choose_question(questions: Iterable[str], request: Request, log: Log) -> str
 
 def identifying(fields: pd.DataFrame, names: Sequence[str]) -> list[str]:
     """As few of these columns as tell apart all that they do together, preferring the first."""
-    cells = pd.DataFrame({name: fields[name].astype(object).map(text) for name in names})
+    cells = pd.DataFrame({name: texts(fields, name) for name in names})
     kept = sorted(names, key=lambda name: not plain(name).endswith("id"))
     distinct = len(cells.drop_duplicates())
     for name in reversed(kept.copy()):
@@ -151,7 +151,7 @@ def _kind(answers: Answers, request: Request) -> str:
 
 def _keys(fields: pd.DataFrame, item: list[str]) -> pd.DataFrame:
     """An item may lack some of its parts, as long as it has one."""
-    cells = pd.DataFrame({name: fields[name].astype(object).map(text) for name in item})
+    cells = pd.DataFrame({name: texts(fields, name) for name in item})
     cells = cells.mask((cells == "") & (cells != "").any(axis=1).to_numpy()[:, None], "(empty)")
     return pd.DataFrame(
         {f"item {n}" if n in _RESERVED else n: any_column(column) for n, column in cells.items()}
@@ -208,4 +208,4 @@ def texts(table: pd.DataFrame, name: str) -> pd.Series:
     """A column as text, or blanks if the export lacks it."""
     if name not in table:
         return pd.Series("", table.index, dtype="str")
-    return table[name].astype(object).map(text).astype("str")
+    return table[name].astype(object).map(text).astype("str").str.strip()

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from alma_models.readers.cells import is_blank, structure, text, tidy_name
-from alma_models.readers.columns import plain, roles_among
+from alma_models.readers.columns import is_flat_label_studio, plain, roles_among
 from alma_models.readers.exports.answers import (
     Answers,
     choose_question,
@@ -29,12 +29,7 @@ _MORE = ["agreement", "was_cancelled", "ground_truth", "(targets)", FILE]
 
 
 def recognises(table: pd.DataFrame) -> bool:
-    if "data" in table and ("annotations" in table or "completions" in table):
-        return True
-    names = set(map(plain, table.columns))
-    # A plain long table can have the first three too, but it then names its items.
-    flat = {"id", "annotator", "annotationid"} <= names
-    return flat and ("leadtime" in names or not names & {"item", "itemid", "task", "taskid"})
+    return _is_full(table) or is_flat_label_studio(table.columns)
 
 
 def convert(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:

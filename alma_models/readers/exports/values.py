@@ -31,7 +31,7 @@ def value_of(cell: Any) -> Value:
     if isinstance(found, dict):
         return _from_object(found)
     if not isinstance(found, list):
-        return text(found) or None
+        return text(found).strip() or None
     if not any(isinstance(part, list | dict) for part in found):
         return [text(part) for part in found]
     parts = [_from_part(part) for part in found]
