@@ -85,14 +85,18 @@ def test_each_kind_through_each_file(tmp_path, name):
 def test_inspect_takes_each_kind(tmp_path, capsys, name):
     header, rows = TABLES[name]
     with pytest.raises(SystemExit, match="0"):
-        main(["inspect", str(saved(tmp_path, "f", as_csv([header, *rows]))), "--kind", kind_of(name)])
+        main(
+            ["inspect", str(saved(tmp_path, "f", as_csv([header, *rows]))), "--kind", kind_of(name)]
+        )
     shown = capsys.readouterr().out
     assert str(plain(name)) in shown
-    assert "no item" not in shown
+    assert "Warning" not in shown
 
 
 def _spans(key, wrap):
-    return {c: [{"start": a, "end": b, key: wrap(v)} for a, b, v in own] for c, own in SPANS.items()}
+    return {
+        c: [{"start": a, "end": b, key: wrap(v)} for a, b, v in own] for c, own in SPANS.items()
+    }
 
 
 def _task(data, annotations):
@@ -101,20 +105,31 @@ def _task(data, annotations):
 
 def _flat(data, answers):
     return [
-        data | {"id": 1, "annotator": c, "annotation_id": c, "lead_time": 1} | ({"q": v} if v else {})
+        data
+        | {"id": 1, "annotator": c, "annotation_id": c, "lead_time": 1}
+        | ({"q": v} if v else {})
         for c, v in answers.items()
     ]
 
 
 def _json_in_cells(records):
-    return pd.DataFrame(records).map(lambda v: json.dumps(v) if isinstance(v, list | dict) else v).to_csv(index=False)
+    return (
+        pd.DataFrame(records)
+        .map(lambda v: json.dumps(v) if isinstance(v, list | dict) else v)
+        .to_csv(index=False)
+    )
 
 
 LISTED, NAMED = _spans("labels", lambda v: [v]), _spans("label", str)
 CHOSEN = [(i, c, [{"choices": v}] if v else []) for i, c, v in SETS]
 EXPORTS = {
     ("spans", "label studio"): json.dumps(
-        [_task({"url": "x", "text": TEXT}, [annotation(c, c, *own, *own) for c, own in LISTED.items()])]
+        [
+            _task(
+                {"url": "x", "text": TEXT},
+                [annotation(c, c, *own, *own) for c, own in LISTED.items()],
+            )
+        ]
     ),
     ("spans", "label studio min"): json.dumps(_flat({"text": TEXT}, LISTED)),
     ("spans", "label studio csv"): _json_in_cells(_flat({"text": TEXT}, LISTED)),

@@ -7,7 +7,9 @@ import numpy as np
 from alma_models.cli.app import app
 from alma_models.cli.options import reads_files
 from alma_models.data import Annotations, Data
-from alma_models.readers.doubts import doubts_about
+from alma_models.data.building import Columns, build
+from alma_models.errors import AlmaError
+from alma_models.readers.doubts import doubts_about, shown_columns
 from alma_models.scoring import agreement
 from alma_models.text import printable
 
@@ -27,13 +29,37 @@ def inspect_files(data: Data, recognised: dict[str, str]) -> None:
     facts["Dropped"] = ", ".join(dropped) or "nothing"
     width = max(map(len, facts))
     print("\n".join(printable(f"{name:<{width}}  {fact}") for name, fact in facts.items()))
-    if isinstance(data, Annotations):
-        print(f"\n{agreement(data)}")
+    print(f"\n{_agreement(data)}")
     notices = [notice for notice in data.notices if not notice.startswith("Dropped ")]
     remarks = [f"Notice: {notice}" for notice in notices]
     remarks += [f"Warning: {doubt}" for doubt in doubts_about(data)]
     if remarks:
         print("", *(printable(_as_flags(remark)) for remark in remarks), sep="\n")
+
+
+def _agreement(data: Data) -> str:
+    """Other kinds are compared as classes: a pair's outcome, a whole set, a mention's reading."""
+    if isinstance(data, Annotations):
+        return str(agreement(data))
+    if data.anonymous:
+        return "Agreement is not measured without coders."
+    table = data.to_frame()
+    if data.kind == "best_worst":
+        table["label"] = table["best"]
+    if data.kind == "ratings":  # a grid of 200 steps keeps the classes few
+        step = np.ptp(table["label"]) / 200 or 1
+        table["label"] = (table["label"] / step).round()
+    item = table[shown_columns(table) or list(data.items.names)].astype(object).map(str)
+    try:
+        classes = build(Columns(item, table["coder"], table["label"].map(str)))
+    except AlmaError:
+        return "Agreement is not measured: the labels take too many different values."
+    if data.kind != "ratings":
+        return str(agreement(classes))
+    alpha, low, high = agreement(classes, "interval").coefficients.loc["krippendorff_alpha"]
+    if np.isnan(alpha):
+        return "Agreement is undefined: no ratings of one item by two coders, or none differ."
+    return f"Krippendorff's interval alpha is {alpha:.2f} (90% interval {low:.2f} to {high:.2f})."
 
 
 def _class_facts(data: Annotations) -> dict[str, str]:

@@ -12,6 +12,9 @@ from typer import Argument, Option
 import alma_models as alma
 from alma_models.errors import AlmaError, warn
 from alma_models.readers.reading import examine, implied_kind
+from alma_models.readers.records import Log, Request
+from alma_models.readers.sheets import open_sheets
+from alma_models.readers.stacking import FILE, stack
 from alma_models.rules import kinds_of_rule
 
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write the results into this folder.")]
@@ -56,6 +59,11 @@ _READING = {
     "kind": _flag("NAME", "By default, the model's."),
     "features": _flag("FILE", "A row for each item.", Path),
     "coder_features": _flag("FILE", "A row for each coder.", Path),
+    "sequence": _flag("COL", "Sequences: the sentence or document."),
+    "position": _flag("COL", "Sequences: the token's place in it."),
+    "token": _flag("COL", "Sequences: the token."),
+    "scheme": _flag("NAME", "Sequences: how tags mark spans."),
+    "separator": _flag("TEXT", "Label sets: what parts the classes in a cell."),
     "first": _flag("COL", "Comparisons: the item shown first."),
     "second": _flag("COL", "Comparisons: the other item."),
     "shown": _flag("COL", "Best-worst: an item shown; repeat it for each.", list[str]),
@@ -79,7 +87,9 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
             if not given["features"]:
                 raise AlmaError("Give a file of labels, or the items' features with features=.")
             return command(data=given["features"], **arguments)
-        data, recognised = examine(files, **given)
+        data, recognised = (
+            _to_predict(files, given) if "saved" in parameters else examine(files, **given)
+        )
         if "recognised" in parameters:
             return command(data=data, recognised=recognised, **arguments)
         for notice in data.notices:
@@ -109,6 +119,18 @@ def _for_read(flags: dict[str, Any]) -> dict[str, Any]:
     if given["classes"] is not None:
         given["classes"] = comma_list(flags["classes"])
     return given
+
+
+def _to_predict(files: list[Path], given: dict[str, Any]) -> tuple[Any, dict[str, str]]:
+    """Pairs need no outcomes. Any will do in their place, because `predict` uses none."""
+    try:
+        return examine(files, **given)
+    except AlmaError:
+        if given["kind"] not in ("comparisons", "best_worst") or not all(map(Path.is_file, files)):
+            raise
+    request = Request(sheet=given["sheet"], encoding=given["encoding"])
+    pairs = stack(open_sheets(files, request, Log())).drop(columns=FILE).assign(label="first")
+    return examine(pairs, **given | {"kind": "comparisons", "label": "label"})
 
 
 def _implied_kind(arguments: dict[str, Any]) -> str | None:

@@ -1,5 +1,7 @@
 """What looks wrong with data that were read without an error."""
 
+import re
+
 import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array
@@ -8,13 +10,11 @@ from scipy.sparse.csgraph import connected_components
 from alma_models.data import Annotations, Data
 from alma_models.text import counted, listed
 
-_UNITS = (["sequence"], ["first", "second"])  # what a coder labels, where it is not one item
-
 
 def doubts_about(data: Data) -> list[str]:
     """Each is a sentence that says what to check."""
     found = [] if data.anonymous else _about_overlap(data)
-    if isinstance(data, Annotations):
+    if isinstance(data, Annotations) and data.kind == "classes":
         found += _about_classes(data)
     return found
 
@@ -52,10 +52,7 @@ def _design(data: Data) -> tuple[np.ndarray, np.ndarray]:
         return data.codes.item, data.codes.coder
     table = data.to_frame()
     coder = data.coders.get_indexer(table["coder"])
-    names = next((unit for unit in _UNITS if set(unit) <= set(table)), None)
-    if names is None and not set(data.items.names) <= set(table):  # several are shown at once
-        names = [name for name in table if name not in ("coder", "label", "gold")]
-    if names is None:
+    if not (names := shown_columns(table)):
         return table.groupby(list(data.items.names)).ngroup().to_numpy(), coder
     item = pd.factorize(table[names].to_numpy(object).ravel())[0]
     return item[item >= 0], np.repeat(coder, len(names))[item >= 0]
@@ -77,3 +74,8 @@ def _about_classes(data: Annotations) -> list[str]:
     if (totals > 0).sum() > 1 and constant.any():
         found.append(f"The coders {listed(data.coders[constant])} always give the same label.")
     return found
+
+
+def shown_columns(table: pd.DataFrame) -> list[str]:
+    """The columns of a long table that hold the items of a pair, or of a best-worst choice."""
+    return [name for name in table if re.fullmatch(r"first|second|item\d+", str(name))]
