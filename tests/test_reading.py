@@ -124,9 +124,8 @@ def test_several_files(tmp_path):
 )
 def test_names_of_any_kind_reach_the_results(names):
     column = pd.Series(names * 2, dtype=object)
-    result = alma.aggregate(
-        pd.DataFrame({"item": column, "coder": column, "label": column}), "majority"
-    )
+    frame = pd.DataFrame({"item": column, "coder": column, "label": column})
+    result = alma.aggregate(alma.read(frame, kind="classes"), "majority")
     assert dict(result.labels["label"].items()) == dict(zip(names, names, strict=True))
     assert set(result.coders.index) == set(names)
 

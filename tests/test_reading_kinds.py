@@ -202,7 +202,26 @@ def test_an_export_implies_its_kind(tmp_path, case):
 @pytest.mark.parametrize("name", TABLES)
 def test_a_mutated_table_of_each_kind_gives_data_or_our_error(tmp_path, name):
     header, rows = TABLES[name]
+    with pytest.raises(alma.AlmaError, match="no rows"):
+        reading(tmp_path, as_csv([header]), kind=kind_of(name))
     survives(tmp_path, as_csv([header, *rows]), 20, seed=0, kind=kind_of(name))
+
+
+@pytest.mark.slow
+def test_pairs_to_predict_need_no_outcomes(tmp_path, capsys):
+    fit = alma.fit(plain("comparisons"), "bradley_terry", method="map")
+    fit.save(tmp_path / "fit.nc")
+    with pytest.raises(SystemExit, match="0"):
+        main(
+            ["predict", str(tmp_path / "fit.nc"), str(saved(tmp_path, "f", "left,right\nq,007\n"))]
+        )
+    assert [line.split(",")[0] for line in capsys.readouterr().out.split()[1:]] == ["007", "q"]
+
+
+def test_a_list_in_place_of_a_token_is_refused(tmp_path):
+    record = dict(zip(TABLES["sequences"][0], ["s", 0, ["Ada"], "u", "O"], strict=True))
+    with pytest.raises(alma.AlmaError, match="'token' holds lists"):
+        reading(tmp_path, json.dumps(record))
 
 
 def test_spans_are_not_taken_for_classes(tmp_path):

@@ -161,6 +161,8 @@ def test_no_formula_comes_alive_in_a_written_table(name):
     ("content", "notice"),
     [
         (HEADER + "1.0,u,x\n1,v,x\n", "Kept items apart"),
+        (HEADER + "a,u,x|y\na,v,x\n", "kind='label_sets'"),
+        ("sequence,position,token,coder,label\ns,0,A,u,O\nS,0,A,v,O\n", "Kept items apart"),
         (HEADER + "1.23457E+17,u,x\n", "rounded the items"),
         (HEADER + "id,name,stars\na,u,1\na,v,2\n", "'stars' for a class"),
         (HEADER + "a,u,#N/A\na,v,x\n", "'#N/A' for a class"),

@@ -30,7 +30,8 @@ def inspect_files(data: Data, recognised: dict[str, str]) -> None:
     width = max(map(len, facts))
     print("\n".join(printable(f"{name:<{width}}  {fact}") for name, fact in facts.items()))
     print(f"\n{_agreement(data)}")
-    notices = [notice for notice in data.notices if not notice.startswith("Dropped ")]
+    counted = tuple(f" with {reason}." for reason in data.dropped)
+    notices = [n for n in data.notices if not (n.startswith("Dropped ") and n.endswith(counted))]
     remarks = [f"Notice: {notice}" for notice in notices]
     remarks += [f"Warning: {doubt}" for doubt in doubts_about(data)]
     if remarks:

@@ -50,11 +50,13 @@ def sheets_as_csv(name: str, content: bytes, wanted: str | None, log: Log) -> di
 
 def _grid(name: str, sheet: Any, archive: zipfile.ZipFile, log: Log) -> list[list[str]]:
     sheet.reset_dimensions()  # some programs record a wrong size, which would cut the table short
-    rows, cells = [], 0
+    rows, cells, size = [], 0, 0
     for row in sheet.iter_rows(values_only=True):
         cells += len(row) + 1
         require_within(name, cells, limits.MOST_EXCEL_CELLS, "cells in a sheet")
         rows.append([text(cell) for cell in row])
+        size += sum(map(len, rows[-1]))  # a text is stored once, however many cells have it
+        require_within(name, size, limits.MOST_BYTES, "bytes unpacked")
     source = archive.read(sheet._worksheet_path)  # a read-only sheet does not give its merges
     for merged in _MERGED.findall(source):
         _fill_down(rows, merged.decode())

@@ -39,6 +39,8 @@ _ANNOTATION_IDS = {
 
 def as_long(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
     """The long table, with the kind that the user asked for or that the table implies."""
+    if not any(len(sheet.table) for sheet in sheets):
+        raise AlmaError(f"{sheets[0].name} has no rows. Export it again, with its annotations.")
     format = request.format or _common_format(sheets, request, log)
     log.recognised["Format"] = f"{format} ({TITLES[format]})"
     if request.empty is not None and format != "doccano":
@@ -103,17 +105,15 @@ def _kind_of(table: pd.DataFrame) -> str | None:
 
 
 def _export(format: str, sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
-    names = ", ".join(sheet.name for sheet in sheets[:3])
-    if not any(len(sheet.table) for sheet in sheets):
-        raise AlmaError(f"{names} has no rows. Export it again, with its annotations.")
     try:
         return EXPORTS[format].convert(sheets, request, log)
     except AlmaError:
         raise
     except (LookupError, TypeError, AttributeError, ValueError) as error:
+        name = sheets[0].name if len(sheets) == 1 else "One of the files"
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise AlmaError(
-            f"{names} is not laid out as {format} writes it ({cause[:200]}). Export it again, "
+            f"{name} is not laid out as {format} writes it ({cause[:200]}). Export it again, "
             "or set format='long' if it is a plain table."
         ) from error
 

@@ -19,15 +19,17 @@ def read_parquet(name: str, content: bytes) -> pd.DataFrame:
     import pyarrow.parquet
 
     try:
-        file = pyarrow.parquet.ParquetFile(
-            pa.BufferReader(content), page_checksum_verification=True
-        )
+        file = pyarrow.parquet.ParquetFile(pa.BufferReader(content))
         about = file.metadata
         size = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
         require_within(name, size, limits.MOST_BYTES, "bytes unpacked")
         require_within(name, about.num_columns, limits.MOST_COLUMNS, "columns")
         require_within(name, about.num_rows * about.num_columns, limits.MOST_CELLS, "cells")
-        table = file.read()
+        # Texts stay coded, or one long text repeated in every row could fill the memory.
+        texts = [field.name for field in file.schema_arrow if _is_text(field.type)]
+        table = pyarrow.parquet.ParquetFile(
+            pa.BufferReader(content), read_dictionary=texts, page_checksum_verification=True
+        ).read()
         table.validate(full=True)
         names = [tidy_name(n).replace("__index_level_0__", ROW_NAMES) for n in table.column_names]
         if len(set(names)) < len(names):
@@ -47,14 +49,21 @@ def _column(cells: pa.ChunkedArray, verbatim: bool) -> pd.Series:
     if pa.types.is_nested(cells.type):
         return any_column(cells.to_pylist(maps_as_pydicts="strict"))
     if pa.types.is_dictionary(cells.type):
-        cells = cells.cast(cells.type.value_type)
-    if pa.types.is_integer(cells.type) or "string" in str(cells.type):
+        whole = cells.unify_dictionaries().combine_chunks()
+        values = pa.chunked_array([whole.dictionary, pa.nulls(1, whole.dictionary.type)])
+        codes = whole.indices.cast(pa.int64()).fill_null(len(whole.dictionary)).to_numpy()
+        return pd.Series(_column(values, verbatim).array.take(codes))
+    if pa.types.is_integer(cells.type) or _is_text(cells.type):
         return text_column(
             [*map(compact, cells.cast(pa.large_string()).fill_null("").chunks)], verbatim
         )
     codes, values = pd.factorize(cells.to_pandas(), use_na_sentinel=False)
     texts = pa.array([text(value) for value in values.to_numpy(_scalars(values))], pa.string())
     return text_column([texts.take(codes)])
+
+
+def _is_text(type: pa.DataType) -> bool:
+    return str(type) in ("string", "large_string", "string_view")
 
 
 def _scalars(values: pd.Index) -> Any:

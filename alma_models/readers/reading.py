@@ -16,11 +16,12 @@ from alma_models.errors import AlmaError, require_choice, require_options, warn
 from alma_models.files import StrPath
 from alma_models.kinds import for_kind, kinds_in
 from alma_models.readers.answer_files import answers_in, names_file
+from alma_models.readers.columns import roles_among
 from alma_models.readers.features import features_for
 from alma_models.readers.formats import FORMATS, KINDS, as_long
 from alma_models.readers.records import Log, Request, Sheet
 from alma_models.readers.sheets import open_sheets
-from alma_models.readers.spellings import note_lookalikes, with_decimal_points
+from alma_models.readers.spellings import note_joined_classes, note_lookalikes, with_decimal_points
 from alma_models.text import listed
 
 Source: TypeAlias = StrPath | Sequence[StrPath] | pd.DataFrame | np.ndarray
@@ -133,6 +134,8 @@ def examine(source: Source, **options: Any) -> tuple[Any, dict[str, str]]:
         if described[role] is not None:
             found = features_for(names, described[role], role, log.notices)
             data = replace(data, **{_FEATURES[role]: found})
+    if data.kind == "classes" and request.kind is None:
+        note_joined_classes(data.classes, log)
     dropped = dict(log.dropped + Counter(data.dropped))
     data = replace(data, notices=(*log.all_notices(), *data.notices), dropped=dropped)
     return data, log.recognised
@@ -180,9 +183,21 @@ def _read(source: Source, request: Request, options: dict[str, Any], log: Log) -
         options[role] = answers_in(Path(path).expanduser(), role, long, request, log)
     if origin:
         long = with_decimal_points(long, log)
+    if kind == "sequences":
+        _require_single_values(long.table)
     from_table = for_kind(KINDS, kind).from_table
     require_options(f"read for {kind}", options, from_table)
     return from_table(long.table, origin, log.notices, **options)
+
+
+def _require_single_values(table: pd.DataFrame) -> None:
+    for name, column in table.items():
+        is_read = column.dtype == object and roles_among([name])
+        if is_read and any(isinstance(cell, list | dict) for cell in column):
+            raise AlmaError(
+                f"Column {name!r} holds lists or objects. Give each token, or each span, a row "
+                "with one text or number in each cell."
+            )
 
 
 def _sheets(source: Source, request: Request, log: Log) -> tuple[list[Sheet], str]:

@@ -28,6 +28,8 @@ def with_decimal_points(long: Long, log: Log) -> Long:
 
 def note_lookalikes(role: str, names: pd.Index, log: Log) -> None:
     """Ids can differ by case alone, so `Ann` and `ann.` stay two, but not in silence."""
+    for level in getattr(names, "levels", ()):
+        note_lookalikes(role, level, log)
     if not isinstance(names.dtype, pd.StringDtype) and names.inferred_type != "string":
         return
     texts = names.astype("str")
@@ -48,6 +50,16 @@ def note_lookalikes(role: str, names: pd.Index, log: Log) -> None:
         log.note(
             f"Kept {role}s apart that differ only in case, width or a final point, such as "
             f"{listed(first)}. If they are one, spell it in one way."
+        )
+
+
+def note_joined_classes(classes: pd.Index, log: Log) -> None:
+    """`x|y` beside `x` is probably a set of classes."""
+    names = set(map(str, classes))
+    parts = {name: {part.strip() for part in re.split(r"[|;,]", name)} for name in sorted(names)}
+    if joined := [name for name, own in parts.items() if len(own) > 1 and own & names]:
+        log.note(
+            f"Took {listed(joined, 2)} for one class. If it lists several, set kind='label_sets'."
         )
 
 
