@@ -139,7 +139,7 @@ def test_blocks_change_nothing(data, tables, arrangement):
 
     def terms(design, labels):
         crf = ReliableCoder(
-            design, jax.numpy.array(by_word)[design.text["shape"]], moves, jax.numpy.array(trust)
+            design, jax.numpy.array(by_word)[design.text["shape"]], moves, trust, by_word[:3]
         )
         return [each.log_prob(labels) for each in (chain(design, tables), crf)]
 
@@ -154,10 +154,10 @@ def test_blocks_change_nothing(data, tables, arrangement):
 def test_reliable_coder(data):
     rng = np.random.default_rng(1)
     scores, moves = rng.normal(size=(len(data.items), CLASSES)), rng.normal(size=(CLASSES, CLASSES))
-    trust = rng.normal(size=3)
+    trust, guess = rng.normal(size=3), np.log(rng.dirichlet(np.ones(CLASSES), 3))
     design, labels = whole(data)
     terms, marginals, posterior = (
-        call(ReliableCoder(design, scores, moves, trust), method, labels)
+        call(ReliableCoder(design, scores, moves, trust, guess), method, labels)
         for method in ("log_prob", "class_probabilities", "tag_posterior")
     )
     tags, spans = given(data), collections.Counter()
@@ -168,10 +168,10 @@ def test_reliable_coder(data):
             return scores[tokens, path].sum() + moves[np.r_[0, path[:-1]], path].sum()
 
         normaliser = logsumexp([weight(p) for p in paths(read(SHORT), sequence)[1]])
-        chance = -np.log(CLASSES) * sum(token in tokens for token, _ in tags)
+        chance = sum(guess[j, label] for (token, j), label in tags.items() if token in tokens)
         full = [j for j in range(3) if all((token, j) in tags for token in tokens)]
         options = [
-            (path, share - normaliser + weight(path) + chance + len(path) * np.log(CLASSES))
+            (path, share - normaliser + weight(path) + chance - guess[j, path].sum())
             for j, share in zip(full, trust[full] - logsumexp([-1e9, *trust[full]]), strict=True)
             if (path := np.array([tags[t, j] for t in tokens])).tolist() in allowed.tolist()
         ] or [(path, weight(path) - normaliser + chance) for path in allowed]

@@ -19,7 +19,7 @@ from alma_models.text import printable
 _KEYWORD = re.compile(
     r"\b(item|coder|label|gold|known|group|count|classes|missing|repeats|format|method|device|start"
     r"|kind|features|first|second|best|worst|shown|sequence|position|token|scheme|unit"
-    r"|text|end|sheet|encoding|empty)"
+    r"|document|entity|sheet|encoding|empty)"
     r"=(?:'([\w./]+)')?"
 )
 

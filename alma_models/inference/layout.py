@@ -121,7 +121,7 @@ def lay_out(
         per_shard = math.ceil(len(weight) / batch_size)
     else:
         cells = len(table.item) * len(data.classes)
-        per_shard = math.ceil(cells / block_cells / shards) if exchangeable else 1
+        per_shard = math.ceil(max(cells, 1) / block_cells / shards) if exchangeable else 1
         per_shard += per_shard % 2 * (per_shard > 1)  # so that cores can share them evenly
 
     # An item's labels are dealt into columns, each with one place in every lane.
@@ -135,7 +135,7 @@ def lay_out(
     if runs is not None:
         allowed = np.append(np.sort(table.pattern[runs[:-1]]), len(weight))
         edges = allowed[np.searchsorted(allowed, edges)]
-    items, columns = int(np.diff(edges).max()), int(np.diff(column_edges[edges]).max())
+    items, columns = int(np.diff(edges).max()), int(np.diff(column_edges[edges]).max(initial=1))
     if len(table.item) < len(data.codes.item):
         # What merging leaves depends on the labels. Round sizes let similar data share a program.
         items, columns = _rounded_up(items), _rounded_up(columns)

@@ -27,9 +27,11 @@ class ReliableCoder(Tagging):
     log_moves : array (class, class)
         Its score of each tag after each other.
     log_trust : array (coder,)
+    log_guess : array (coder, label)
+        The probability of each tag from a coder who is not the reliable one.
     """
 
-    pytree_data_fields = ("design", "potentials", "log_moves", "log_trust")
+    pytree_data_fields = ("design", "potentials", "log_moves", "log_trust", "log_guess")
 
     def __init__(
         self,
@@ -37,11 +39,13 @@ class ReliableCoder(Tagging):
         scores: Float[Array, "item class"],
         log_moves: Float[Array, "class class"],
         log_trust: Float[Array, " coder"],
+        log_guess: Float[Array, "coder label"],
         *,
         validate_args: bool | None = None,
     ) -> None:
         self.design, self.potentials = design, jnp.asarray(scores)
         self.log_moves, self.log_trust = jnp.asarray(log_moves), jnp.asarray(log_trust)
+        self.log_guess = jnp.asarray(log_guess)
         super().__init__(batch_shape=(), event_shape=(design.labels,), validate_args=validate_args)
 
     @property
@@ -50,7 +54,7 @@ class ReliableCoder(Tagging):
 
     @property
     def parameters(self) -> list[jax.Array]:
-        return [self.potentials, self.log_moves, self.log_trust]
+        return [self.potentials, self.log_moves, self.log_trust, self.log_guess]
 
     def log_prob(self, value: Int[Array, " labels"]) -> Float[Array, " item"]:
         """Each sequence's, at its first token, times its weight."""
@@ -61,9 +65,9 @@ class ReliableCoder(Tagging):
             lambda: self._log_sum_of_paths(self._allowed(self.potentials)),
             lambda: normaliser,
         )
-        tags = jax.ops.segment_sum(design.mask, self._first()[design.item], design.items)
-        total = jnp.where(anyone, copied, known) - normaliser - tags * np.log(design.classes)
-        return total * design.weight
+        guessed = self._by_run(self.log_guess[design.coder, value])
+        guessed = jax.ops.segment_sum(guessed, self._sequence_of_run(), design.items)
+        return (jnp.where(anyone, copied, known) - normaliser + guessed) * design.weight
 
     def tag_posterior(self, value: Int[Array, " labels"]) -> TagPosterior:
         design, joint = self.design, self._log_joint(value)
@@ -89,7 +93,7 @@ class ReliableCoder(Tagging):
         wins = (bid == jax.ops.segment_max(bid, sequence, design.items)[sequence]) & (
             prior > IMPOSSIBLE
         )
-        noise = jax.random.randint(keys[2], (design.labels,), 0, design.classes)
+        noise = jax.random.categorical(keys[2], self.log_guess[design.coder])
         return jnp.where(wins[design.run], truth[design.item], noise), truth
 
     def _log_joint(self, value: jax.Array) -> Float[Array, " run"]:
@@ -99,7 +103,7 @@ class ReliableCoder(Tagging):
         score = self.potentials[design.item, value] + self.log_moves[self._previous(value), value]
         known = jnp.asarray(design.known)[design.item]
         wrong = self._by_run((known != NO_ANSWER) & (known != value))
-        joint = prior + self._by_run(score + np.log(design.classes))
+        joint = prior + self._by_run(score - self.log_guess[design.coder, value])
         return jnp.where((prior > IMPOSSIBLE) & (wrong == 0), joint, IMPOSSIBLE)
 
     def _log_prior(self) -> Float[Array, " run"]:

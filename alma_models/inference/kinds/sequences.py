@@ -18,7 +18,9 @@ def whole(data: Sequences) -> Block:
     """In the order of `data.to_frame()`."""
     one = jax.tree.map(lambda array: array[None, None], Block(Design.of(data), data.codes.label))
     layout = Layout(one, np.arange(len(data.items)), np.arange(len(data)))
-    return jax.tree.map(lambda array: array[0, 0], _chained(data, layout).blocks)
+    # Untagged text needs the one masked label that `lay_out` pads it with.
+    layout = _chained(data, layout) if len(data) else lay_out(data, exchangeable=False)
+    return jax.tree.map(lambda array: array[0, 0], layout.blocks)
 
 
 def lay_out(data: Sequences, *, batch_size: int | None = None, **arrangement: Any) -> Layout:

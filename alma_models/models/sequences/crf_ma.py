@@ -10,6 +10,7 @@ from jax import Array
 
 from alma_models.data.sequences import Sequences
 from alma_models.errors import AlmaError
+from alma_models.likelihoods import floored_log
 from alma_models.likelihoods.chain_design import ChainDesign
 from alma_models.likelihoods.reliable_coder import ReliableCoder
 from alma_models.models.declaration import model
@@ -39,13 +40,14 @@ def _priors(data: Sequences, *, weights: float = 1.0, trust: float = 1.0) -> Pri
     return Priors(positive("weights", weights), positive("trust", trust))
 
 
-@model(priors=_priors, exchangeable=True, kind="sequences")
+@model(priors=_priors, event_dims={"guess": ["label"]}, exchangeable=True, kind="sequences")
 def crf_ma(design: ChainDesign, labels: Array | None = None, *, priors: Priors) -> None:
     """One coder of each sequence is reliable, and follows a CRF; the others tag at random.
 
     The CRF scores each tag by its token's word, shape and affixes, its neighbours, and the tag
-    before. Who is reliable is summed out. Choose it to tag new text; its consensus can only be one
-    coder's tags, so for the labelled text `bsc` does better.
+    before. Who is reliable is summed out. The others guess by their own habits: if all tags were
+    equally likely from them, a coder who marks nothing would look the most reliable. Choose it to
+    tag new text; its consensus can only be one coder's tags, so for labelled text `bsc` is better.
 
     References
     ----------
@@ -61,4 +63,6 @@ def crf_ma(design: ChainDesign, labels: Array | None = None, *, priors: Priors) 
         log_moves = numpyro.sample("move_weight", dist.Normal(0, 3 * priors.weights))
     with design.plates("coder"):
         log_trust = numpyro.sample("trust", dist.Normal(0, priors.trust))
-    numpyro.sample("label", ReliableCoder(design, scores, log_moves, log_trust), obs=labels)
+        guess = numpyro.sample("guess", dist.Dirichlet(jnp.full(design.classes, 2.0)))
+    likelihood = ReliableCoder(design, scores, log_moves, log_trust, floored_log(guess))
+    numpyro.sample("label", likelihood, obs=labels)
