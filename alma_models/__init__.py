@@ -12,7 +12,6 @@ from alma_models.version import __version__
 if TYPE_CHECKING:
     from alma_models import models as models
     from alma_models import plots as plots
-    from alma_models.decisions.best import BestLabels as BestLabels
     from alma_models.batches import fit_many as fit_many
     from alma_models.criticism.comparison import compare as compare
     from alma_models.criticism.diagnosis import Diagnosis as Diagnosis
@@ -27,10 +26,15 @@ if TYPE_CHECKING:
     from alma_models.data import Consensus as Consensus
     from alma_models.data.best_worst import BestWorst as BestWorst
     from alma_models.data.comparisons import Comparisons as Comparisons
+    from alma_models.data.label_sets import LabelSets as LabelSets
     from alma_models.data.mentions import Mentions as Mentions
     from alma_models.data.ratings import Ratings as Ratings
     from alma_models.data.sequences import Sequences as Sequences
     from alma_models.decisions.aggregation import aggregate as aggregate
+    from alma_models.decisions.best import BestLabels as BestLabels
+    from alma_models.decisions.next import NextLabels as NextLabels
+    from alma_models.decisions.next import next_labels as next_labels
+    from alma_models.decisions.replay import replay as replay
     from alma_models.errors import AlmaError as AlmaError
     from alma_models.errors import AlmaWarning as AlmaWarning
     from alma_models.errors import UnreliableFitWarning as UnreliableFitWarning
@@ -54,33 +58,36 @@ if TYPE_CHECKING:
     from alma_models.simulation import simulate as simulate
 
 _PUBLIC = {
-    'batches': ['fit_many'],
-    'criticism.comparison': ['compare'],
-    'criticism.diagnosis': ['Diagnosis', 'diagnose'],
-    'criticism.elpd': ['Elpd'],
-    'criticism.folds': ['kfold'],
-    'criticism.importance': ['loo', 'waic'],
-    'criticism.predictive': ['PredictiveCheck', 'predictive_check'],
-    'data': ['Annotations', 'Consensus'],
-    'data.best_worst': ['BestWorst'],
-    'data.comparisons': ['Comparisons'],
-    'data.mentions': ['Mentions'],
-    'data.ratings': ['Ratings'],
-    'data.sequences': ['Sequences'],
-    'decisions.aggregation': ['aggregate'],
-    'decisions.best': ['BestLabels'],
-    'errors': ['AlmaError', 'AlmaWarning', 'UnreliableFitWarning'],
-    'exporting': ['write_conll'],
-    'fitting': ['fit'],
-    'likelihoods': ['Design', 'LatentClass', 'sum_out'],
-    'likelihoods.latent_chain': ['LatentChain'],
-    'prediction': ['predict'],
-    'readers': ['datasets', 'load', 'read'],
-    'results.record': ['Fit'],
-    'results.storage': ['open_fit'],
-    'scoring': ['Agreement', 'Score', 'agreement', 'score'],
-    'scoring.beating': ['beats'],
-    'simulation': ['simulate'],
+    "batches": ["fit_many"],
+    "criticism.comparison": ["compare"],
+    "criticism.diagnosis": ["Diagnosis", "diagnose"],
+    "criticism.elpd": ["Elpd"],
+    "criticism.folds": ["kfold"],
+    "criticism.importance": ["loo", "waic"],
+    "criticism.predictive": ["PredictiveCheck", "predictive_check"],
+    "data": ["Annotations", "Consensus"],
+    "data.best_worst": ["BestWorst"],
+    "data.comparisons": ["Comparisons"],
+    "data.label_sets": ["LabelSets"],
+    "data.mentions": ["Mentions"],
+    "data.ratings": ["Ratings"],
+    "data.sequences": ["Sequences"],
+    "decisions.aggregation": ["aggregate"],
+    "decisions.best": ["BestLabels"],
+    "decisions.next": ["NextLabels", "next_labels"],
+    "decisions.replay": ["replay"],
+    "errors": ["AlmaError", "AlmaWarning", "UnreliableFitWarning"],
+    "exporting": ["write_conll"],
+    "fitting": ["fit"],
+    "likelihoods": ["Design", "LatentClass", "sum_out"],
+    "likelihoods.latent_chain": ["LatentChain"],
+    "prediction": ["predict"],
+    "readers": ["datasets", "load", "read"],
+    "results.record": ["Fit"],
+    "results.storage": ["open_fit"],
+    "scoring": ["Agreement", "Score", "agreement", "score"],
+    "scoring.beating": ["beats"],
+    "simulation": ["simulate"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 _MODULES = ["models", "plots"]

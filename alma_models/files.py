@@ -52,6 +52,8 @@ def write_csv(table: pd.DataFrame, path: StrPath) -> None:
 def csv_text(table: pd.DataFrame) -> str:
     """A table and its index, such that a spreadsheet takes none of its text for a formula."""
     flat = table.reset_index(allow_duplicates=True)
+    if list(flat).count("label") == 1 and flat["label"].dtype == object:
+        flat["label"] = flat["label"].map(_joined)
     for position, dtype in enumerate(flat.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
             flat.isetitem(position, flat.iloc[:, position].map(_inert))
@@ -64,3 +66,8 @@ def _inert(cell: object) -> object:
     if isinstance(cell, str) and _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell):
         return "'" + cell
     return cell
+
+
+def _joined(label: object) -> object:
+    """A set of classes, as it is read."""
+    return "|".join(map(str, label)) if isinstance(label, tuple) else label

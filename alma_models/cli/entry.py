@@ -13,15 +13,13 @@ from typing import Any
 
 from alma_models.cli import commands
 from alma_models.cli.app import app
+from alma_models.cli.options import READING
 from alma_models.errors import AlmaError, AlmaWarning, UnreliableFitWarning
 from alma_models.text import printable
 
-_KEYWORD = re.compile(
-    r"\b(item|coder|label|gold|known|group|count|classes|missing|repeats|format|method|device|start"
-    r"|kind|features|first|second|best|worst|shown|sequence|position|token|scheme|unit"
-    r"|document|entity|sheet|encoding|empty)"
-    r"=(?:'([\w./]+)')?"
-)
+_FLAGS = {name: name.replace("_", "-") for name in (*READING, "method", "device", "unit", "top")}
+_FLAGS |= {"start": "span-start", "end": "span-end", "coders": "coders"}
+_KEYWORD = re.compile(rf"\b({'|'.join(_FLAGS)})=(?:'([\w./]+)')?")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -54,5 +52,7 @@ def _show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -
 
 def _say(kind: str, message: object) -> None:
     """Messages name Python's keywords as remedies; here those are flags."""
-    as_flags = _KEYWORD.sub(lambda found: f"--{found[1]} {found[2] or ''}".rstrip(), str(message))
+    as_flags = _KEYWORD.sub(
+        lambda found: f"--{_FLAGS[found[1]]} {found[2] or ''}".rstrip(), str(message)
+    )
     print(f"{kind}: {printable(as_flags.replace('priors=', '--prior'))}", file=sys.stderr)

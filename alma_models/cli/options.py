@@ -41,7 +41,7 @@ def _flag(metavar: str, help: str, type: Any = str) -> Any:
 
 _FILES = Argument(metavar="FILE...", help="Tables or exports of labels; - is standard input.")
 # The options of `read`, under its names.
-_READING = {
+READING = {
     "item": _flag("COL", "The item's column; repeat it for several.", list[str]),
     "coder": _flag("COL", "The coder's column, or `file`; repeat it for a wide table.", list[str]),
     "label": _flag("COL", "The label's column, or an export's question."),
@@ -57,18 +57,17 @@ _READING = {
     "encoding": _flag("NAME", "Of text that is not Unicode, such as cp1251."),
     "empty": _flag("MEANING", "Of doccano's empty lists: unseen or none."),
     "kind": _flag("NAME", "By default, the model's."),
-    "sequence": _flag("COL", "Each token's sequence."),
-    "position": _flag("COL", "Its place in that."),
-    "token": _flag("COL", "Its text."),
-    "scheme": _flag("NAME", "BIO, IOB1, BILOU, BIOES or IO."),
-    "document": _flag("COL", "Each mention's document."),
-    "entity": _flag("COL", "The cluster in which its coder put it."),
     "features": _flag("FILE", "A row for each item.", Path),
     "coder_features": _flag("FILE", "A row for each coder.", Path),
     "sequence": _flag("COL", "Sequences: the sentence or document."),
     "position": _flag("COL", "Sequences: the token's place in it."),
     "token": _flag("COL", "Sequences: the token."),
     "scheme": _flag("NAME", "Sequences: how tags mark spans."),
+    "text": _flag("COL", "Spans: the text in which they lie."),
+    "span_start": _flag("COL", "Spans and mentions: where each starts."),
+    "span_end": _flag("COL", "Spans and mentions: the place after its last."),
+    "document": _flag("COL", "Mentions: the document."),
+    "entity": _flag("COL", "Mentions: the cluster in which the coder put it."),
     "separator": _flag("TEXT", "Label sets: what parts the classes in a cell."),
     "first": _flag("COL", "Comparisons: the item shown first."),
     "second": _flag("COL", "Comparisons: the other item."),
@@ -87,7 +86,7 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_data(files: list[Path] | None, **arguments: Any) -> None:
-        given = _for_read({name: arguments.pop(name) for name in _READING})
+        given = _for_read({name: arguments.pop(name) for name in READING})
         given["kind"] = given["kind"] or _implied_kind(arguments)
         if not files:
             if not given["features"]:
@@ -109,7 +108,7 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     needed = None if "saved" in parameters else inspect.Parameter.empty  # features may be enough
     merged = [p for name, p in parameters.items() if name not in ("data", "recognised")]
     merged.append(parameter("files", Annotated[list[Path], _FILES], needed))
-    merged += [parameter(name, annotation) for name, annotation in _READING.items()]
+    merged += [parameter(name, annotation) for name, annotation in READING.items()]
     merged.sort(key=lambda p: p.default is not p.empty)
     with_data.__signature__ = inspect.Signature(merged)  # type: ignore[attr-defined]
     with_data.__annotations__ = {parameter.name: parameter.annotation for parameter in merged}
@@ -122,6 +121,7 @@ def _for_read(flags: dict[str, Any]) -> dict[str, Any]:
     }
     if given["coder"] and len(given["coder"]) == 1:
         given["coder"] = given["coder"][0]
+    given["start"], given["end"] = given.pop("span_start"), given.pop("span_end")
     if given["classes"] is not None:
         given["classes"] = comma_list(flags["classes"])
     return given

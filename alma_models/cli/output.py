@@ -12,6 +12,7 @@ import pandas as pd
 
 from alma_models.data import Consensus, Data
 from alma_models.data.consensus import tables_in
+from alma_models.data.mentions import Mentions
 from alma_models.errors import AlmaError, warn
 from alma_models.exporting import write_conll
 from alma_models.files import csv_text, replacing, write_csv
@@ -39,7 +40,7 @@ def tables_of(result: "Consensus | Fit", data: Any) -> dict[str, Callable[[Path]
     writers: dict[str, Callable[[Path], None]] = {
         f"{name}.csv": partial(write_csv, table) for name, table in tables.items()
     }
-    if "spans" in tables or getattr(data, "places", None) is not None:
+    if "spans" in tables or (isinstance(data, Mentions) and data.places is not None):
         writers["labels.conll"] = partial(write_conll, result, data=data)
     return writers
 

@@ -4,6 +4,7 @@ import inspect
 from typing import Any
 
 from alma_models.data import Annotations, Consensus, Data
+from alma_models.data.label_sets import LabelSets
 from alma_models.errors import AlmaError, require_choice
 from alma_models.readers.reading import Source, as_annotations
 from alma_models.rules import kinds_of_rule, rules_for
@@ -17,6 +18,7 @@ def aggregate(data: Data | Source, rule: str | None = None, **options: Any) -> C
     data : Annotations
         Or anything that `read` takes without options.
     rule : {"majority", "bias_difference", "bias_ratio", "greedy_consensus"}, optional
+        Or `mean` for ratings, and `best_worst_counts` for best-worst choices.
         Without one, you get the best labels that the package can give, by a procedure that may
         improve from release to release. For class labels that is a calibrated average of three
         models, and the result also says where it overrules the majority and which coders err
@@ -50,6 +52,10 @@ def _best(
         from alma_models.decisions.best import best_labels
 
         return best_labels(data, coder_groups)
+    if isinstance(data, LabelSets):
+        from alma_models.decisions.best_sets import best_sets
+
+        return best_sets(data, coder_groups)
     if coder_groups is not None:
         raise AlmaError(f"coder_groups is for class labels, not {data.kind}. Leave it out.")
 

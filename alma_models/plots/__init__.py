@@ -8,6 +8,7 @@ from alma_models.plots.classes import confusion, prevalence
 from alma_models.plots.items import difficulty
 from alma_models.plots.leaderboard import leaderboard
 from alma_models.plots.profiles import coders, communities, sensitivity_specificity
+from alma_models.plots.replay import replay
 from alma_models.plots.spans import spans
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "leaderboard",
     "predictive_check",
     "prevalence",
+    "replay",
     "sensitivity_specificity",
     "spans",
 ]

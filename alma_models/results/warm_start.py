@@ -24,7 +24,7 @@ def starting_concentrations(earlier: Fit, subject: Subject) -> Arrays:
     if sorted(classes) != list(range(len(earlier.data.classes))):
         raise AlmaError(
             f"The start has the classes {listed(earlier.data.classes)}, and the data have "
-            f"{listed(data.classes)}. Declare the same ones with classes=, or leave start= out."
+            f"{listed(data.classes)}. Declare the same ones with classes=, or start afresh."
         )
     positions = {"true_class": classes, GIVEN_LABEL: classes}
     positions["coder"] = locate(data.coders, earlier.data.coders)
