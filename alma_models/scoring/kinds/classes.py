@@ -1,20 +1,20 @@
 """Scoring class labels, and each coder, against gold."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
-from alma_models.data import NO_ANSWER, Annotations
+from alma_models.data import NO_ANSWER, Annotations, Codes
 from alma_models.data.annotations import tally
-from alma_models.data.classes import match_classes
+from alma_models.data.classes import code_answers, match_classes
 from alma_models.data.consensus import ROUNDING
-from alma_models.data.names import locate
-from alma_models.errors import AlmaError, warn
-from alma_models.text import counted
-
-PROBABILITY_FLOOR = 1e-6
+from alma_models.data.names import as_index, locate
+from alma_models.errors import AlmaError, require_choice, warn
+from alma_models.scoring.soft import PROBABILITY_FLOOR, SoftScore, against_votes, calibration_error
+from alma_models.text import counted, listed
 
 
 class Result(Protocol):
@@ -41,6 +41,8 @@ class Score:
         The share right, where a tie among t classes that include gold counts 1/t.
     log_loss, brier : float
         Means per item. Probabilities are floored at 1e-6 for the log loss.
+    calibration_error : float
+        The mean gap between confidence and accuracy, in 10 equal steps of confidence.
     classes : pandas.DataFrame
         By class: gold `items`, `precision`, `recall` and `f1`.
     coders : pandas.DataFrame
@@ -54,6 +56,7 @@ class Score:
     accuracy: float
     log_loss: float
     brier: float
+    calibration_error: float
     classes: pd.DataFrame
     coders: pd.DataFrame
 
@@ -65,7 +68,12 @@ class Score:
         )
 
 
-def score(result: Result, data: Annotations) -> Score:
+def score(result: Result, data: Any, *, against: str = "gold") -> Score | SoftScore:
+    require_choice("target", against, ("gold", "votes"))
+    if getattr(result, "probabilities", None) is None:
+        raise AlmaError("This result has no classes, and the data do. Read both as one kind.")
+    if against == "votes":
+        return against_votes(result.probabilities, data)
     data, stated, probability, credit, is_gold, weight = _beside_gold(result, data)
     of_gold = probability[is_gold]
     return Score(
@@ -75,6 +83,7 @@ def score(result: Result, data: Annotations) -> Score:
         accuracy=float(np.average(credit[is_gold], weights=weight)),
         log_loss=float(np.average(-np.log(of_gold.clip(PROBABILITY_FLOOR)), weights=weight)),
         brier=float(np.average((stated**2).sum(axis=1) - 2 * of_gold + 1, weights=weight)),
+        calibration_error=calibration_error(stated.max(axis=1), credit[is_gold], weight),
         classes=_by_class(
             data.classes, weight @ (credit * is_gold), weight @ credit, weight @ is_gold
         ),
@@ -104,6 +113,8 @@ class _Scored(NamedTuple):
 def _beside_gold(result: Result, data: Annotations | None) -> _Scored:
     fitted = getattr(result, "data", None)
     data = fitted if data is None else data
+    if isinstance(data, pd.Series | Mapping):
+        data = _gold_alone(data, result.probabilities.columns)
     if not isinstance(data, Annotations):
         raise AlmaError("score needs annotations that have gold: score(result, data).")
     gold = data.codes.gold
@@ -130,6 +141,18 @@ def _beside_gold(result: Result, data: Annotations | None) -> _Scored:
     is_gold = np.eye(len(data.classes), dtype=bool)[gold[scored]]
     weight = data.codes.counts[scored]
     return _Scored(data, stated, probability, credit, is_gold, weight)
+
+
+def _gold_alone(gold: Any, classes: pd.Index) -> Annotations:
+    """Items with gold and no labels."""
+    items = gold.index if isinstance(gold, pd.Series) else as_index(gold.keys())
+    if items.has_duplicates:
+        raise AlmaError(f"{listed(items[items.duplicated()])} have several gold answers. Give one.")
+    answers = pd.Series([answer for _, answer in gold.items()], dtype=object, name="gold")
+    coded, none = code_answers(answers, classes, (), "gold"), np.empty(0, np.int32)
+    once = np.ones(len(items), np.int64)
+    codes = Codes(none, none, none, coded, NO_ANSWER * once, once, 0 * once)
+    return Annotations(items=items, coders=pd.Index([], name="coder"), classes=classes, codes=codes)
 
 
 def _leaders(stated: np.ndarray) -> np.ndarray:
