@@ -5,12 +5,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from alma_models.errors import AlmaError, require_choice
-from alma_models.inference import gibbs, mode, nuts, svi, vb
+from alma_models.inference import adam, gibbs, mode, nuts, svi, vb
 from alma_models.inference.conjugacy import why_not_conjugate, why_not_constant
 from alma_models.inference.memory import available_bytes, gigabytes, needed_bytes
 from alma_models.inference.posterior import DRAWS, Outcome, default_draws
 from alma_models.inference.sampling import CHAINS, Request
 from alma_models.inference.task import Subject, Task
+from alma_models.likelihoods.classifier import LOSS
 
 
 class Method(NamedTuple):
@@ -30,13 +31,19 @@ class Method(NamedTuple):
         return [entry.name for entry in parameters if entry.kind is entry.KEYWORD_ONLY]
 
 
+def _why_no_posterior(subject: Subject) -> str | None:
+    scores = subject.structure.scores
+    return f"it is fitted to {scores}, which gives no posterior" if LOSS in scores else None
+
+
 METHODS = {
-    "nuts": Method(nuts.run, "exact", affordable=500_000),
+    "nuts": Method(nuts.run, "exact", _why_no_posterior, affordable=500_000),
     # Drawing the classes of a pattern costs several times what it does for one item.
     "gibbs": Method(gibbs.run, "exact", why_not_conjugate, merge_below=0.1, affordable=1_000_000),
-    "svi": Method(svi.run, "approximate", batch_size=svi.BATCH_SIZE),
+    "svi": Method(svi.run, "approximate", _why_no_posterior, batch_size=svi.BATCH_SIZE),
     "vb": Method(vb.run, "approximate", why_not_constant, precise=True),
     "map": Method(mode.run, "point", mode.why_no_mode, precise=True),
+    "adam": Method(adam.run, "point", adam.why_not_trainable, batch_size=adam.BATCH_SIZE),
 }
 
 
@@ -62,7 +69,9 @@ def require_usable(name: str, subject: Subject, request: Request, options: list[
     if needed > free:
         fitting = [m for m in offered(subject) if _bytes(m, subject, Request()) <= free]
         lighter = min(
-            fitting, key=lambda m: (m == "map", _bytes(m, subject, Request())), default=None
+            fitting,
+            key=lambda m: (METHODS[m].gives == "point", _bytes(m, subject, Request())),
+            default=None,
         )
         remedy = (
             f"With its defaults, method={lighter!r} would need "

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -30,11 +31,55 @@ def features_for(names: pd.Index, source: Any, role: str, notices: list[str]) ->
             )
         if spare := len(keys) - len(rows):
             notices.append(f"Ignored the features of {counted(spare, role)} that the data lack.")
+    if (
+        gold := usual_columns(pd.DataFrame(columns=features.names), "gold")
+        if keys is not None
+        else []
+    ):
+        notices.append(f"Models will see the feature {listed(gold)}. If it is gold, remove it.")
     return require_finite(features.take(rows), names, role)
+
+
+def new_items(source: Any, fitted: Features) -> tuple[pd.Index, Features]:
+    """Items known only by their features. Rows without names are numbered from 0."""
+    try:
+        keys, features = read_features(source)
+        features = matched(features, fitted)
+    except AlmaError as error:
+        raise AlmaError(
+            f"{error} These were taken for features alone; to give labels too, read them with "
+            "features=."
+        ) from error
+    if not len(features.values):
+        raise AlmaError("The features have no rows. Give one for each item to predict.")
+    items = pd.RangeIndex(len(features.values)) if keys is None else keys
+    items = items.rename("item") if items.nlevels == 1 else items
+    return items, require_finite(features, items, "item")
+
+
+def matched(features: Features, fitted: Features) -> Features:
+    """New items' features as a fit has them: by name if both have names, or else by position."""
+    ours, theirs = features.names, fitted.names
+    if not (ours.equals(theirs) or any(n.equals(pd.RangeIndex(len(n))) for n in (ours, theirs))):
+        column = locate(theirs, ours)
+        if (column < 0).any():
+            raise AlmaError(
+                f"The fit needs the features {listed(theirs[column < 0])}, and the new items have "
+                f"{listed(ours)}. Give them the same columns."
+            )
+        features = features._replace(values=features.values[:, column])
+    elif len(ours) != len(theirs):
+        raise AlmaError(
+            f"The fit has {counted(len(theirs), 'feature')}, and the new items have {len(ours):,}. "
+            "Describe them in the same way."
+        )
+    return features._replace(names=theirs, trained_on=fitted)
 
 
 def read_features(source: Any, role: str = "item") -> tuple[pd.Index | None, Features]:
     """The rows' keys, if they have any, and the rows."""
+    if isinstance(source, Features):  # those of other data, in their order
+        return None, source._replace(trained_on=None)
     if isinstance(source, str | os.PathLike):
         source = _from_file(Path(source).expanduser())
     if isinstance(source, pd.Series):
@@ -85,18 +130,28 @@ def _by_position(names: pd.Index, rows: int, role: str) -> np.ndarray:
 
 
 def _from_file(path: Path) -> Any:
-    if path.suffix != ".npy":
+    if path.suffix not in (".npy", ".npz"):
         return read_delimited(path, [])
     try:
-        return np.load(path, allow_pickle=False)
-    except (OSError, ValueError, EOFError) as error:
-        raise AlmaError(f"Cannot read {path} as an array ({error}). Check the path.") from error
+        if path.suffix == ".npy":
+            return np.load(path, allow_pickle=False)
+        from scipy.sparse import load_npz
+
+        return load_npz(path)
+    except (OSError, ValueError, EOFError, BadZipFile) as error:
+        raise AlmaError(
+            f"Cannot read {path} ({error}). Check the path, and write it with numpy.save or "
+            "scipy.sparse.save_npz."
+        ) from error
 
 
 def _from_table(table: pd.DataFrame, role: str) -> tuple[pd.Index, Features]:
     key = usual_columns(table, role)[:1] or [c for c in table.columns[:1] if c == "Unnamed: 0"]
     if key and isinstance(table.index, pd.RangeIndex):
         table = table.drop(columns=key).set_axis(as_index(table[key[0]].tolist()))
+    if table.columns.has_duplicates:
+        repeated = table.columns[table.columns.duplicated()]
+        raise AlmaError(f"Several features are called {listed(repeated)}. Give each its own name.")
     if table.index.has_duplicates:
         raise AlmaError(
             f"The features have several rows for {listed(table.index[table.index.duplicated()])}. "
@@ -118,6 +173,8 @@ def _from_table(table: pd.DataFrame, role: str) -> tuple[pd.Index, Features]:
 
 
 def _from_sparse(matrix: Any) -> Features:
+    matrix = matrix.copy()
+    matrix.sum_duplicates()
     sizes = np.diff(matrix.indptr)
     used = np.arange(sizes.max(initial=1)) < sizes[:, None]
     values, columns = np.zeros(used.shape, np.float32), np.zeros(used.shape, np.int32)

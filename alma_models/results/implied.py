@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from alma_models.inference.evaluation import at_each_draw
@@ -11,11 +13,18 @@ from alma_models.inference.posterior import Arrays
 from alma_models.inference.problem import Problem, Values
 from alma_models.inference.task import Task
 
+_LEAST = 1e-9  # the weight of a block for a coder who is not in it, and may be in none
+
 
 def implied(task: Task, draws: Arrays) -> tuple[np.ndarray, np.ndarray]:
     """(draw, group, class) and (draw, coder or 1, class, label)."""
-    alike = task.subject.structure.exchangeable and task.subject.data.features is None
-    return at_each_draw(task, _by_group if alike else _of_block, draws)
+    subject = task.subject
+    if not subject.structure.exchangeable:
+        return at_each_draw(task, _of_block, draws)
+    if subject.data.features is None:
+        return at_each_draw(task, _by_group, draws)
+    # Every process of a sharded fit wants all the items.
+    return at_each_draw(task if len(task.devices) == 1 else subject.task(), _of_all_blocks, draws)
 
 
 def _by_group(problem: Problem, block: Block, values: Values) -> Any:
@@ -28,3 +37,19 @@ def _by_group(problem: Problem, block: Block, values: Values) -> Any:
 def _of_block(problem: Problem, block: Block, values: Values) -> Any:
     parts = problem.likelihood(values, block).prevalence_and_confusion()
     return [part.astype("float32") for part in parts]
+
+
+def _of_all_blocks(problem: Problem, _: Block, values: Values) -> Any:
+    """Features tell items apart, so each block counts by how much it holds of a group or coder."""
+
+    def term(problem: Problem, block: Block, _: jax.Array, values: Values) -> Any:
+        design = block.design
+        prevalence, confusion = map(jnp.nan_to_num, _of_block(problem, block, values))
+        items = jax.ops.segment_sum(design.weight, design.group, design.groups)
+        times = design.mask * design.weight[design.item]
+        labels = jax.ops.segment_sum(times, design.coder, design.coders)
+        labels = labels if len(confusion) > 1 else labels.sum(keepdims=True)
+        return (items[:, None] + _LEAST) * prevalence, (labels[:, None, None] + _LEAST) * confusion
+
+    totals = [total.clip(1e-30) for total in problem.total(term, values)]
+    return [(total / total.sum(axis=-1, keepdims=True)).astype("float32") for total in totals]

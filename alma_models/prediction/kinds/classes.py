@@ -13,22 +13,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from numpyro.primitives import Messenger
 
-from alma_models.data import NO_ANSWER, Annotations, Codes, Consensus
+from alma_models.data import NO_ANSWER, Annotations, Codes, Consensus, Data
 from alma_models.data.classes import match_classes
 from alma_models.data.consensus import TIE_MARGIN, answer_tables
 from alma_models.data.names import locate, recode
-from alma_models.errors import AlmaError, UnreliableFitWarning, warn
+from alma_models.errors import AlmaError
 from alma_models.inference.devices import DeviceChoice
-from alma_models.inference.evaluation import mean_by_item
-from alma_models.inference.layout import Block
-from alma_models.inference.posterior import DRAW_BUDGET, Arrays, Posterior
-from alma_models.inference.problem import Problem, Program, Values
-from alma_models.inference.runner import infer
+from alma_models.inference.evaluation import class_probabilities, mean_by_item
+from alma_models.inference.layout import Block, Kept
+from alma_models.inference.posterior import DRAW_BUDGET, Posterior
+from alma_models.inference.problem import Problem, Values
 from alma_models.inference.sampling import Request
-from alma_models.inference.task import Subject
-from alma_models.likelihoods import Design
+from alma_models.prediction.newcomers import described_as, infer_newcomers, joined, takes_features
+from alma_models.readers.features import new_items
 from alma_models.readers.reading import Source, as_annotations
 from alma_models.results.communities import community_tables
 from alma_models.results.profiles import profile
@@ -39,8 +37,10 @@ from alma_models.text import listed
 def predict(
     fit: Fit, new: Annotations | Source, seed: int, device: DeviceChoice, progress: bool | None
 ) -> Consensus:
+    if takes_features(fit) and not isinstance(new, Data):
+        return _from_features(fit, new, device)
     given = as_annotations(new)
-    subject = fit._subject(in_terms_of(fit.data, given))
+    subject = fit._subject(in_terms_of(fit.data, described_as(fit, given)))
     structure, data = subject.structure, subject.data
     if not structure.exchangeable or structure.within("item"):
         raise AlmaError(
@@ -55,17 +55,8 @@ def predict(
 
     seen = len(fit.data.coders)
     if len(data.coders) > seen and structure.within("coder"):
-        inferred = _infer_newcomers(subject, mean, Request(seed=seed, progress=progress), device)
-        new = inferred.flat(most)
-        size = max(len(draws[names[0]]), len(next(iter(new.values()))))
-        for site in structure.latent:
-            for values in (draws, at_mean):
-                values[site.name] = np.resize(values[site.name], (size, *mean[site.name].shape))
-                if "coder" in site.plates:
-                    axis = 1 + site.plates.index("coder")
-                    theirs = np.resize(new[site.name], (size, *site.shape))
-                    parts = values[site.name], np.split(theirs, [seen], axis)[1]
-                    values[site.name] = np.concatenate(parts, axis)
+        inferred = infer_newcomers(fit, subject, Request(seed=seed, progress=progress), device)
+        draws, at_mean = (joined(subject, own, inferred.flat(most)) for own in (draws, at_mean))
 
     task = subject.task(device, precise=True)
     joint = mean_by_item(task, _relative_joint, (draws, at_mean))
@@ -80,6 +71,28 @@ def predict(
     row = locate(given.coders, data.coders)
     coders = coders.iloc[row].set_axis(given.coders).assign(new=row >= seen)
     return Consensus(labels, probabilities, coders, f"prediction from {fit.model_name}")
+
+
+def _from_features(fit: Fit, source: Any, device: DeviceChoice) -> Consensus:
+    """The classifier's probabilities, averaged over the draws."""
+    fitted = fit.data
+    if len(fitted.groups) > 1:
+        raise AlmaError(
+            "The fit has a prevalence for each group, and features alone name no group. Make the "
+            "group one of the features, and refit without group=."
+        )
+    items, features = new_items(source, fitted.features)
+    # Blocks are cut by their labels, so each item gets one, which is then masked.
+    item = np.arange(len(items), dtype=np.int32)
+    zero, none = 0 * item, np.full_like(item, NO_ANSWER)
+    codes = Codes(item, zero, zero, none, none, np.ones(len(items), np.int64), zero)
+    data = replace(fitted, items=items, codes=codes, features=features)
+    task = fit._subject(data).task(device, precise=True, kept=Kept(labels=zero))
+    draws = fit._posterior.flat(max(DRAW_BUDGET // task.subject.structure.size, 100))
+    chain = {site.name: draws[site.name][None] for site in task.subject.structure.latent}
+    tables = answer_tables(data, class_probabilities(task, chain)[0], TIE_MARGIN)
+    nobody = fit.coders.assign(new=False).iloc[:0]
+    return Consensus(*tables, nobody, f"prediction from {fit.model_name}")
 
 
 def _relative_joint(problem: Problem, block: Block, pair: tuple[Values, Values]) -> jax.Array:
@@ -124,52 +137,3 @@ def _groups_among(groups: pd.Index, data: Annotations) -> np.ndarray:
             "or refit."
         )
     return recode(data.codes.group, position)
-
-
-def _infer_newcomers(
-    subject: Subject, mean: Arrays, request: Request, device: DeviceChoice
-) -> Posterior:
-    fixed = {site.name: mean[site.name] for site in subject.structure.latent}
-    model = replace(
-        subject.model,
-        function=newcomers,
-        make_priors=lambda _: (subject.priors, fixed),
-        exchangeable=True,
-        unordered=None,  # the fixed sites give the order
-        quadrature=None,
-        settings={"fitted": subject.program},
-    )
-    _, posterior, _, run = infer(Subject.of(model, subject.data), "auto", request, device)
-    if run.problems:
-        warn(
-            f"The new coders' profiles are in doubt. {' '.join(run.problems)}", UnreliableFitWarning
-        )
-    return posterior
-
-
-def newcomers(design: Design, labels: Any = None, *, priors: Any, fitted: Program) -> None:
-    """A fitted model in which only the new coders' parameters are still free."""
-    with _Fixing(priors[1]):
-        fitted(design, labels, priors[0])
-
-
-class _Fixing(Messenger):
-    """Hides the sites that all coders share, and overwrites the first coders in the others."""
-
-    def __init__(self, values: Values) -> None:
-        super().__init__()
-        self.values = values
-
-    def process_message(self, message: dict[str, Any]) -> None:
-        plates = [frame.name for frame in message.get("cond_indep_stack", ())]
-        if message["type"] == "deterministic":
-            message["stop"] = True
-        elif (
-            message["type"] == "sample" and message["name"] in self.values and "coder" not in plates
-        ):
-            message.update(value=self.values[message["name"]], stop=True)
-
-    def postprocess_message(self, message: dict[str, Any]) -> None:
-        if message["type"] == "sample" and message["name"] in self.values:
-            value, fixed = jnp.asarray(message["value"]), self.values[message["name"]]
-            message["value"] = value.at[tuple(map(slice, fixed.shape))].set(fixed)

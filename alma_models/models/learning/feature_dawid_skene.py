@@ -1,0 +1,79 @@
+"""Dawid-Skene, with a classifier in place of the prevalence."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+from numpy.typing import ArrayLike
+
+from alma_models.data import Annotations
+from alma_models.likelihoods import Design, LatentClass, floored_log
+from alma_models.models.declaration import model
+from alma_models.models.learning.networks import (
+    DROPOUT,
+    WEIGHT_SCALE,
+    Network,
+    classify,
+    with_network_settings,
+)
+from alma_models.models.learning.settings import Learner
+from alma_models.models.priors import ByClass, ByCoder, by_class, confusion_rows
+
+
+class Priors(NamedTuple):
+    network: Network
+    prevalence: np.ndarray
+    confusion: np.ndarray
+
+
+@with_network_settings
+def _priors(
+    data: Annotations,
+    *,
+    accuracy: ByCoder = None,
+    strength: ByCoder = None,
+    confusion: ArrayLike | None = None,
+    prevalence: ByClass = 1.0,
+    hidden: int | None = None,
+    weight_scale: float = WEIGHT_SCALE,
+    dropout: float = DROPOUT,
+    standardise: str = "auto",
+    network: Any = None,
+) -> Priors:
+    """accuracy, strength, confusion, prevalence
+    As for `dawid_skene`. The prevalence is that of an item whose features are all average.
+    """
+    return Priors(
+        Network.of(data, hidden, weight_scale, dropout, standardise, network),
+        by_class(data, "prevalence", prevalence),
+        confusion_rows(data, accuracy, strength, confusion),
+    )
+
+
+@Learner.of
+@model(
+    priors=_priors,
+    event_dims={"prevalence": ["true_class"], "confusion": ["label"]},
+    conjugate=False,
+    exchangeable=True,
+    features=True,
+    method="adam",
+)
+def feature_dawid_skene(design: Design, labels: Array | None = None, *, priors: Priors) -> None:
+    """A classifier gives each item's class, and each coder confuses the classes in their own way.
+
+    An item's class is drawn from a network's output on its features, and each label from its
+    coder's row for that class. Features and labels thus both speak for an item's class. With
+    constant features it is `dawid_skene`. Choose it first when items have features.
+
+    References
+    ----------
+    Raykar, Yu, Zhao, Valadez, Florin, Bogoni & Moy (2010). Learning from crowds. JMLR 11.
+    """
+    log_classes = classify(design, priors.network, priors.prevalence)
+    with design.plates("coder", "true_class"):
+        confusion = numpyro.sample("confusion", dist.Dirichlet(priors.confusion))
+    likelihood = LatentClass.from_log_confusion(design, log_classes, floored_log(confusion))
+    numpyro.sample("label", likelihood, obs=labels)

@@ -1,0 +1,117 @@
+"""Inferring new coders, and what belongs to new items, with the rest of a fit held at its mean."""
+
+from dataclasses import replace
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from numpyro.primitives import Messenger
+
+from alma_models.data import Data
+from alma_models.errors import AlmaError, UnreliableFitWarning, warn
+from alma_models.inference.devices import DeviceChoice
+from alma_models.inference.layout import Kept
+from alma_models.inference.posterior import Arrays, Posterior
+from alma_models.inference.problem import Program, Values
+from alma_models.inference.runner import infer
+from alma_models.inference.sampling import Request
+from alma_models.inference.task import Subject
+from alma_models.likelihoods.dropout import training
+from alma_models.readers.features import matched
+from alma_models.results.record import Fit
+
+STEPS = 1000  # of `adam`; the network is fixed, and the coders' priors keep them from overfitting
+
+
+def takes_features(fit: Fit) -> bool:
+    """Whether the fit's model saw the items' features."""
+    unused = fit.model is not None and fit.model.built_in and not fit.model.features
+    return fit.data.features is not None and not unused
+
+
+def described_as(fit: Fit, data: Data) -> Any:
+    """`data` with its features in the fit's terms, if the fit has any use for them."""
+    if data.kind != fit.data.kind:
+        raise AlmaError(
+            f"The fit is of {fit.data.kind}, and the new data are {data.kind}. "
+            f"Read them with kind={fit.data.kind!r}."
+        )
+    if data.features is None or not takes_features(fit):
+        return replace(data, features=None)
+    return replace(data, features=matched(data.features, fit.data.features))
+
+
+def infer_newcomers(
+    fit: Fit, subject: Subject, request: Request, device: DeviceChoice, kept: Kept | None = None
+) -> Posterior:
+    """Of the sites that go by coder or by item. The fit's coders come first in `subject`."""
+    mean, sites = fit._posterior.mean(), subject.structure.latent
+    fixed = {site.name: mean[site.name] for site in sites if site.name not in subject.local}
+    # A network would make sampling slow, and its one set of weights would not repay that.
+    trained = fit.run.gives == "point" and subject.model.method is not None
+    model = replace(
+        subject.model,
+        function=newcomers,
+        make_priors=lambda _: (subject.priors, fixed),
+        exchangeable=subject.structure.exchangeable,
+        unordered=None,  # the fixed sites give the order
+        quadrature=None,
+        features=subject.data.features is not None,
+        method="adam" if trained else None,
+        settings={"fitted": subject.program},
+    )
+    items = len(subject.data.items)
+    options = {"held_out": 0, "max_epochs": max(STEPS * 100 // max(items, 100), 20)}
+    free = Subject.of(model, subject.data)
+    _, posterior, _, run = infer(free, "auto", request, device, kept, **options if trained else {})
+    if run.problems:
+        warn(
+            f"The new coders' profiles are in doubt. {' '.join(run.problems)}", UnreliableFitWarning
+        )
+    return posterior
+
+
+def joined(subject: Subject, old: Arrays, new: Arrays) -> Arrays:
+    """(draw, ...) draws of every site: the fit's, and those of `infer_newcomers` for the rest."""
+    size = max(len(next(iter(draws.values()))) for draws in (old, new))
+
+    def repeated(draws: np.ndarray) -> np.ndarray:
+        return draws[np.arange(size) % len(draws)]
+
+    result = {}
+    for site in subject.structure.latent:
+        values = repeated((new if site.name in subject.local else old)[site.name])
+        if "coder" in site.plates:
+            axis = 1 + site.plates.index("coder")
+            theirs = np.split(repeated(new[site.name]), [values.shape[axis]], axis)[1]
+            values = np.concatenate([values, theirs], axis)
+        result[site.name] = values
+    return result
+
+
+def newcomers(design: Any, labels: Any = None, *, priors: Any, fitted: Program) -> None:
+    """A fitted model in which only the new coders' and items' parameters are still free."""
+    with _Fixing(priors[1]), training(None):
+        fitted(design, labels, priors[0])
+
+
+class _Fixing(Messenger):
+    """Hides the sites that all coders share, and overwrites the first coders in the others."""
+
+    def __init__(self, values: Values) -> None:
+        super().__init__()
+        self.values = values
+
+    def process_message(self, message: dict[str, Any]) -> None:
+        plates = [frame.name for frame in message.get("cond_indep_stack", ())]
+        if message["type"] == "deterministic":
+            message["stop"] = True
+        elif (
+            message["type"] == "sample" and message["name"] in self.values and "coder" not in plates
+        ):
+            message.update(value=self.values[message["name"]], stop=True)
+
+    def postprocess_message(self, message: dict[str, Any]) -> None:
+        if message["type"] == "sample" and message["name"] in self.values:
+            value, fixed = jnp.asarray(message["value"]), self.values[message["name"]]
+            message["value"] = value.at[tuple(map(slice, fixed.shape))].set(fixed)

@@ -1,0 +1,333 @@
+"""Training, saving and predicting with the models that learn from features."""
+
+import functools
+import io
+import pickle
+from dataclasses import replace
+
+import equinox as eqx
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import alma_models as alma
+from alma_models import models
+from alma_models.cli import main
+from alma_models.data import Consensus
+from alma_models.readers.features import read_features
+from tests.helpers import read
+
+ITEMS, CLASSES = 300, np.array(["x", "y", "z"])
+COLUMNS = ["width", "height", "noise"]
+MODELS = ["feature_dawid_skene", "crowd_layer", "conal", "soft_label"]
+
+
+def world(seed, coders="abcdef", items=ITEMS):
+    """Simulated: three clouds of points. Coders are 75% right, but f and g call x y."""
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(3, size=items)
+    points = np.array([[0, 0, 0], [4, 0, 0], [2, 4, 0]])[truth] + rng.normal(size=(items, 3))
+    names = pd.Index([f"s{seed}.{n}" for n in range(items)], name="item")
+    item = np.arange(items).repeat(2)
+    coder = np.array(list(coders))[rng.random((items, len(coders))).argsort()[:, :2].ravel()]
+    label = (truth[item] + (rng.random(len(item)) > 0.75) * rng.integers(1, 3, len(item))) % 3
+    label = np.where(np.isin(coder, ["f", "g"]) & (truth[item] == 0), 1, label)
+    table = pd.DataFrame({"item": names[item], "coder": coder, "label": CLASSES[label]})
+    features = pd.DataFrame(points * [1, 100, 0.01] + [0, 5000, 0], names, COLUMNS)
+    return table, features, pd.Series(CLASSES[truth], names)
+
+
+TABLE, FEATURES, GOLD = world(0)
+DATA = alma.read(TABLE, features=FEATURES, gold=GOLD)
+_, NEW, NEW_GOLD = world(1)
+
+
+@functools.cache
+def fitted(name):
+    return alma.fit(DATA, name)
+
+
+@pytest.mark.parametrize(
+    "name", [*MODELS[:2], *(pytest.param(m, marks=pytest.mark.slow) for m in MODELS[2:])]
+)
+def test_a_model_learns_is_saved_and_predicts(name, tmp_path):
+    fit = fitted(name)
+    assert (fit.method, fit.run.problems) == ("adam", ())
+    assert "not a mode or a posterior" in repr(fit)
+    assert fit.coders["accuracy_low"].isna().all()
+    assert alma.score(fit).accuracy > alma.score(alma.fit(DATA, method="vb")).accuracy + 0.1
+    if name != "soft_label":
+        assert fit.coders["accuracy"].idxmin() == "f"
+        assert fit.confusion.loc[("f", "x"), "y"] > 0.7
+
+    predicted = alma.predict(fit, NEW)
+    assert alma.score(predicted, NEW_GOLD).accuracy > 0.9  # the best possible is .97
+    fit.save(tmp_path / "fit.nc")
+    for copy in (alma.open_fit(tmp_path / "fit.nc"), pickle.loads(pickle.dumps(fit))):
+        assert (copy.run, repr(copy)) == (fit.run, repr(fit))
+        again = alma.predict(copy, NEW)
+        pd.testing.assert_frame_equal(again.probabilities, predicted.probabilities)
+
+
+def test_training_stops_by_held_out_labels_and_never_sees_gold():
+    fit = fitted("feature_dawid_skene")
+    checks = fit.run.checks
+    assert checks["held_out_items"] == 60
+    assert checks["held_out"][checks["epochs"]] > max(checks["held_out"].values()) - 1e-4
+    assert max(checks["held_out"]) > checks["epochs"]
+    blind = alma.read(TABLE.sample(frac=1, random_state=0), features=FEATURES.iloc[::-1])
+    whole = alma.fit(blind, "feature_dawid_skene", held_out=0, max_epochs=checks["epochs"])
+    pd.testing.assert_frame_equal(whole.probabilities, fit.probabilities)
+    other = alma.fit(DATA, "feature_dawid_skene", seed=1)
+    assert not other.probabilities.equals(fit.probabilities)
+
+
+def test_features_that_say_nothing_score_no_better_for_being_learnt_by_heart():
+    noise = pd.DataFrame(np.random.default_rng(5).normal(size=(ITEMS, 3)), FEATURES.index, COLUMNS)
+    fit = alma.fit(alma.read(TABLE, features=noise), "feature_dawid_skene")
+    best = max(fit.run.checks["held_out"].values())
+    assert best < max(fitted("feature_dawid_skene").run.checks["held_out"].values()) - 0.2
+    assert alma.predict(fit, noise).labels["confidence"].mean() < 0.55
+
+
+def test_a_run_that_is_cut_short_or_holds_little_out_says_so():
+    with pytest.warns(alma.UnreliableFitWarning, match="Raise max_epochs"):
+        alma.fit(DATA, "feature_dawid_skene", max_epochs=5)
+    with pytest.warns(alma.UnreliableFitWarning, match="With 3 items held out"):
+        alma.fit(DATA, "feature_dawid_skene", held_out=0.01)
+
+
+def test_new_items_are_standardised_as_the_fit_was_and_matched_by_name(tmp_path):
+    fit = fitted("feature_dawid_skene")
+    expected = alma.predict(fit, NEW).probabilities
+    alike = NEW.iloc[np.zeros(ITEMS, int)].reset_index(drop=True)  # their own variance is 0
+    np.testing.assert_allclose(alma.predict(fit, alike).probabilities.iloc[-1], expected.iloc[0])
+    NEW.assign(spare=1).iloc[:, ::-1].to_csv(tmp_path / "new.csv")
+    np.save(tmp_path / "new.npy", NEW.to_numpy())
+    for form in (NEW.to_numpy(), tmp_path / "new.csv", tmp_path / "new.npy"):
+        np.testing.assert_allclose(alma.predict(fit, form).probabilities, expected, atol=1e-5)
+    assert alma.predict(fit, tmp_path / "new.csv").labels.index.equals(NEW.index)
+    sparse.save_npz(tmp_path / "new.npz", sparse.csr_array(NEW.to_numpy()))
+    np.testing.assert_array_equal(read_features(tmp_path / "new.npz")[1].dense(), NEW.astype("f4"))
+
+
+def test_labels_update_the_classifier_and_a_new_coder_is_inferred():
+    fit = fitted("feature_dawid_skene")
+    table, features, gold = world(1, coders="abg")
+    predicted = alma.predict(fit, alma.read(table, features=features))
+    assert predicted.coders["new"].tolist() == [False, False, True]
+    assert (
+        predicted.coders.loc["g", "accuracy[x]"]
+        < 0.2
+        < 0.6
+        < predicted.coders.loc["g", "accuracy[z]"]
+    )
+    alone = alma.predict(fit, features)
+    assert alma.score(predicted, gold).log_loss < alma.score(alone, gold).log_loss
+
+
+def test_the_command_fits_and_predicts_from_features(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    TABLE.to_csv("labels.csv", index=False)
+    FEATURES.to_csv("features.csv")
+    NEW.to_csv("new.csv")
+    for line in (
+        "fit labels.csv --features features.csv --model feature_dawid_skene --out run",
+        "predict run/fit.nc --features new.csv",
+    ):
+        capsys.readouterr()
+        with pytest.raises(SystemExit, match="0"):
+            main(line.split())
+    labels = pd.read_csv(io.StringIO(capsys.readouterr().out), index_col="item")
+    assert (labels["label"] == NEW_GOLD).mean() > 0.9
+
+
+class Own(eqx.Module):
+    layers: list
+
+    def __init__(self, seed, units=8):
+        first, last = jax.random.split(jax.random.key(seed))
+        linear = eqx.nn.Linear
+        self.layers = [linear(3, units, key=first), eqx.nn.Dropout(0.2), linear(units, 3, key=last)]
+
+    def __call__(self, x, key=None):
+        return self.layers[2](self.layers[1](jax.nn.tanh(self.layers[0](x)), key=key))
+
+
+def test_a_users_module_trains_on_targets_and_reopens_with_its_code(tmp_path):
+    model = models.soft_label(network=Own(0), targets=fitted("feature_dawid_skene"))
+    fit = alma.fit(DATA, model)
+    predicted = alma.predict(fit, NEW)
+    assert alma.score(predicted, NEW_GOLD).accuracy > 0.9
+    assert fit._posterior.values["network.layers.0.weight"].shape == (1, 1, 8, 3)
+
+    fit.save(tmp_path / "fit.nc")
+    with pytest.raises(alma.AlmaError, match="needs the code of the network"):
+        alma.predict(alma.open_fit(tmp_path / "fit.nc"), NEW)
+    with pytest.raises(alma.AlmaError, match="The saved fit has the network"):
+        alma.open_fit(tmp_path / "fit.nc", models.soft_label(network=Own(0, units=4)))
+    copy = alma.open_fit(tmp_path / "fit.nc", models.soft_label(network=Own(1)))
+    pd.testing.assert_frame_equal(alma.predict(copy, NEW).probabilities, predicted.probabilities)
+    assert copy.model.priors["targets"].values == model.priors["targets"].values
+
+
+def ratings(seed, biases):
+    """Simulated: a value that is linear in two features, and coders with a bias and a noise."""
+    rng = np.random.default_rng(seed)
+    features = rng.normal(size=(ITEMS, 2))
+    value, item = 50 + features @ [8, -6], np.arange(ITEMS).repeat(2)
+    coder = rng.random((ITEMS, len(biases))).argsort()[:, :2].ravel()
+    label = value[item] + np.array(biases)[coder] + rng.normal(size=len(item)) * (2 + coder)
+    table = pd.DataFrame({"item": item, "coder": coder, "label": label})
+    return alma.read(table, kind="ratings", features=features, gold=pd.Series(value)), features
+
+
+def test_regression_recovers_the_line_and_the_coders():
+    (data, _), (new, features) = ratings(0, [-5, 0, 5]), ratings(1, [-5, 0, 5])
+    fit = alma.fit(data, models.crowd_layer(hidden=0))
+    np.testing.assert_allclose(fit.coders["bias"], [-5, 0, 5], atol=0.8)
+    np.testing.assert_allclose(fit.coders["noise"], [2, 3, 4], rtol=0.15)
+    predicted = alma.predict(fit, features)
+    assert alma.score(predicted, new.gold).rmse < 0.8
+    assert predicted.labels["label_low"].isna().all()
+
+
+@pytest.mark.slow
+def test_regression_profiles_a_new_coder_and_predicts_one_item():
+    (data, _), (new, features) = ratings(0, [-5, 0, 5]), ratings(1, [-5, 0, 5, 8])
+    fit = alma.fit(data, models.crowd_layer(mapping="scale_and_bias"))
+    predicted = alma.predict(fit, new)
+    assert predicted.coders.loc[3, "new"]
+    assert predicted.coders.loc[3, "bias"] == pytest.approx(8, abs=1.3)
+    one = alma.predict(fit, features[:1]).labels["label"]
+    assert one[0] == pytest.approx(predicted.labels["label"][0], abs=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("known", [0, 20])
+def test_rating_predicts_new_items_nearly_as_a_refit_would(known):
+    (old, _), (new, _) = ratings(0, [-5, 0, 5]), ratings(1, [-5, 0, 5, 8])
+    new = new.to_frame().query("item < 60").assign(item=lambda table: table["item"] + ITEMS)
+    answers = {"known": old.gold[:known]} if known else {}
+    fit = alma.fit(alma.read(old.to_frame(), kind="ratings", **answers), "rating")
+    both = alma.read(pd.concat([old.to_frame(), new]), kind="ratings", **answers)
+    predicted, refit = alma.predict(fit, new), alma.fit(both, "rating")
+    columns = ["label", "label_low", "label_high"]
+    gap = (predicted.labels[columns] - refit.labels[columns][ITEMS:]).abs()
+    assert gap.mean().max() < 0.5  # an interval is about 7 wide
+    assert predicted.coders.loc[3, "bias"] == pytest.approx(refit.coders.loc[3, "bias"], abs=1)
+
+
+def test_the_autoencoder_agrees_with_dawid_skene(crowd, crowd_fit):
+    fit = alma.fit(crowd, "autoencoder")
+    assert (fit.labels["label"] == crowd_fit.labels["label"]).mean() > 0.95
+    np.testing.assert_allclose(fit.coders["accuracy"], crowd_fit.coders["accuracy"], atol=0.06)
+    with pytest.raises(alma.AlmaError, match=r"gives no posterior\. It can use: map, adam"):
+        alma.fit(crowd, "autoencoder", method="nuts")
+
+
+def test_features_that_are_wrong_get_an_error_that_names_the_items():
+    gap, infinite = FEATURES.copy(), NEW.copy()
+    gap.iloc[7, 1], infinite.iloc[9, 0] = np.nan, np.inf
+    for features, message in (
+        (gap, "missing or not finite: 's0.7'"),
+        (FEATURES.drop("s0.3"), "no features for 1 item: 's0.3'"),
+        (FEATURES.to_numpy(), "not numbered by row: they are 's0.0'"),
+        (pd.concat([FEATURES, FEATURES[2:3]]), "several rows for 's0.2'"),
+        (FEATURES.assign(text="a"), r"\['text'\] hold no numbers"),
+    ):
+        with pytest.raises(alma.AlmaError, match=message):
+            alma.read(TABLE, features=features)
+    for features, message in (
+        (infinite, "missing or not finite: 's1.9'"),
+        (NEW.drop(columns="height"), "needs the features 'height'"),
+        (NEW.to_numpy()[:, :2], "has 3 features, and the new items have 2"),
+        (TABLE, "taken for features alone"),
+        (alma.read(TABLE), "these data have none"),
+    ):
+        with pytest.raises(alma.AlmaError, match=message):
+            alma.predict(fitted("feature_dawid_skene"), features)
+    with pytest.warns(alma.AlmaWarning, match="If it is gold, remove it"):
+        alma.read(TABLE, features=FEATURES.assign(gold=1))
+
+
+@pytest.mark.parametrize(
+    ("name", "priors", "options", "message"),
+    [
+        ("crowd_layer", {"mapping": "scale"}, {}, "Choose from: matrix, weights"),
+        ("conal", {"hidden": -1}, {}, "hidden must be a whole number"),
+        ("conal", {"dropout": 1}, {}, "dropout is a share"),
+        ("conal", {"standardise": True}, {}, "Unknown way to standardise"),
+        ("conal", {"network": np.tanh}, {}, "callable equinox.Module"),
+        ("conal", {"network": eqx.nn.Lambda(np.sum)}, {}, "to an array of size 3"),
+        ("soft_label", {"targets": GOLD[1:]}, {}, "targets of 1 item are missing.*'s0.0'"),
+        ("soft_label", {"targets": GOLD.replace("x", "w")}, {}, "have the classes 'w'"),
+        ("soft_label", {"targets": GOLD}, {"method": "svi"}, "gives no posterior"),
+        ("soft_label", {}, {"held_out": 0}, "Set max_epochs"),
+        ("soft_label", {}, {"held_out": 1}, "held_out is a share"),
+        ("dawid_skene", {}, {"method": "adam"}, "no network to train"),
+    ],
+)
+def test_a_wrong_setting_is_explained(name, priors, options, message):
+    with pytest.raises(alma.AlmaError, match=message):
+        alma.fit(DATA, name, priors=priors, **options)
+
+
+def test_soft_metrics_by_hand():
+    data = read("a:u=x a:v=x a:w=y a:t=x b:u=y b:v=y", gold={"a": "x", "b": "x"})
+    stated = pd.DataFrame({"y": [0.9, 0.4], "x": [0.1, 0.6]}, ["b", "a"])
+    result = Consensus(pd.DataFrame(), stated, pd.DataFrame(), "hand")
+    soft = alma.score(result, data, against="votes")
+    assert soft.log_loss == pytest.approx(-np.log(0.6**0.75 * 0.4**0.25 * 0.9) / 2)
+    assert soft.entropy == pytest.approx(-np.log(0.75**0.75 * 0.25**0.25) / 2)
+    assert soft.brier == pytest.approx(0.15**2 + 0.1**2)
+    assert soft.calibration_error == pytest.approx((0.15 + 0.1) / 2)
+    for gold in (data, data.gold, dict(data.gold)):
+        hard = alma.score(result, gold)
+        assert (hard.correct, hard.calibration_error) == (1, pytest.approx((0.4 + 0.9) / 2))
+    with pytest.raises(alma.AlmaError, match="Gold alone has no votes"):
+        alma.score(result, data.gold, against="votes")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("method", "tolerance"), [("map", 1e-3), ("nuts", 0.03)])
+def test_with_constant_features_the_fit_is_that_of_dawid_skene(crowd, method, tolerance):
+    data = replace(crowd, features=read_features(np.full((120, 2), 3.0))[1])
+    model = models.feature_dawid_skene(hidden=0)
+    ours, plain = (alma.fit(data, m, method=method) for m in (model, "dawid_skene"))
+    np.testing.assert_allclose(ours.probabilities, plain.probabilities, atol=tolerance)
+    np.testing.assert_allclose(ours.confusion, plain.confusion, atol=tolerance)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["feature_dawid_skene", "soft_label"])
+def test_a_linear_network_can_be_sampled_checked_and_compared(name):
+    fit = alma.fit(DATA, models.REGISTRY[name](hidden=0), method="nuts")
+    assert alma.diagnose(fit).reliable
+    assert alma.score(alma.predict(fit, NEW), NEW_GOLD).accuracy > 0.9
+    table = alma.compare({"features": fit, "none": alma.fit(DATA, "dawid_skene")})
+    assert table.index[0] == "features"
+
+
+@pytest.mark.slow
+def test_trained_fits_are_compared_by_kfold_and_simulate():
+    fits = {name: fitted(name) for name in MODELS}
+    table = alma.compare(fits, "kfold", folds=3)
+    assert table.index[-1] == "soft_label"  # the only one that is blind to coder f
+    for fit in fits.values():
+        share = (alma.simulate(fit).to_frame().query("coder == 'f'")["label"] == "x").mean()
+        assert (share < 0.17) == (fit.model_name != "soft_label")
+        assert "Training ended" in alma.diagnose(fit).verdict
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", MODELS)
+def test_a_known_answer_is_certain_and_an_unlabelled_item_is_classified(name):
+    table = TABLE.assign(label=TABLE["label"].mask(TABLE["item"] == "s0.0"))
+    wrong = next(other for other in CLASSES if other != GOLD["s0.1"])
+    fit = alma.fit(alma.read(table, features=FEATURES, known={"s0.1": wrong}), name)
+    assert fit.probabilities.loc["s0.1", wrong] == 1
+    alone = alma.predict(fit, FEATURES).probabilities
+    np.testing.assert_allclose(fit.probabilities.loc["s0.0"], alone.loc["s0.0"], atol=1e-4)
