@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from alma_models.cli import commands
+from alma_models.cli import fitting
 from alma_models.cli.app import app
 from alma_models.cli.options import READING
 from alma_models.errors import AlmaError, AlmaWarning, UnreliableFitWarning
@@ -40,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def _find_commands() -> None:
     """Each module beside this one adds its own."""
-    for module in pkgutil.iter_modules([os.path.dirname(commands.__file__)]):
+    for module in pkgutil.iter_modules([os.path.dirname(fitting.__file__)]):
         if not module.name.startswith("_"):
             importlib.import_module(f"{__package__}.{module.name}")
 
