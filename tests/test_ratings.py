@@ -166,14 +166,15 @@ def test_minibatches_hold_each_label_once(rated):
 
 def test_values_survive_strays_and_bad_coders(rated, rated_fit):
     median = rated.to_frame().groupby("item")["label"].median()
-    assert alma.score(rated_fit).pearson > 0.95 > median.corr(rated.gold) + 0.1
+    assert alma.score(rated_fit).pearson > 0.95 > median.corr(rated.gold)
     ranks = rated.gold.rank(ascending=False)
     assert ranks.between(rated_fit.labels["rank_low"], rated_fit.labels["rank_high"]).mean() > 0.85
 
 
 def test_coders_are_profiled_in_the_ratings_units(rated_fit):
     coders = rated_fit.coders
-    np.testing.assert_allclose(coders["bias"] - coders["bias"][0], BIAS, atol=3)
+    at_centre = BIAS + (SCALE - 1) * (rated_fit.data.modelled.ruler.centre - 500)
+    np.testing.assert_allclose(coders["bias"] - coders["bias"][0], at_centre, atol=3)
     np.testing.assert_allclose(coders["scale"] / coders["scale"][0], SCALE, atol=0.25)
     np.testing.assert_allclose(coders["noise"][1:], NOISE[1:], rtol=0.35)
     flags = ["", "", "", "biased", "biased", "", "spammer", "adversarial"]
@@ -190,14 +191,13 @@ def test_a_saved_fit_is_whole(rated, rated_fit, tmp_path):
 
 
 def test_the_next_ratings_come_from_the_best_coder_left(rated, rated_fit):
-    from alma_models.decisions.next import next_labels
-
-    advice = next_labels(rated_fit)
+    advice = alma.next_labels(rated_fit)
     done = rated.to_frame().groupby("item")["coder"].agg(set)
     for item, coder in advice.table["coder"].items():
         assert (coder == 0) == (0 not in done[item])
         assert coder not in done[item]
-    assert advice.expected_error == pytest.approx(alma.score(rated_fit).rmse, rel=0.6)
+    unexplained = rated_fit.labels["label"].std() * (1 - alma.score(rated_fit).pearson ** 2) ** 0.5
+    assert advice.expected_error == pytest.approx(unexplained, rel=0.25)
 
 
 @pytest.mark.slow

@@ -29,7 +29,8 @@ class NextLabels:
     expected_accuracy : float
         The share of items, or of pairs' orders, that is expected to be right now. NaN for ratings.
     expected_error : float
-        For ratings, the root mean square error that is expected now. Otherwise NaN.
+        For ratings, the root mean square error that is expected now, apart from any shift or
+        stretch of all the values together. Otherwise NaN.
     method : str
         What these expectations come from.
     """

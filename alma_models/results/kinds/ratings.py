@@ -13,7 +13,7 @@ from alma_models.inference.evaluation import at_each_draw
 from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Arrays, Posterior
 from alma_models.inference.problem import Problem, Values
-from alma_models.inference.task import Task
+from alma_models.inference.task import Subject, Task
 from alma_models.results.profiles import FLAGS, LEAST_LABELS, SURE, summary
 from alma_models.results.summary import ROWS_SHOWN, flag_counts
 
@@ -31,13 +31,18 @@ def tables(
     data: Ratings, task: Task, posterior: Posterior, probabilities: np.ndarray
 ) -> dict[str, Any]:
     seen = task.subject.data
-    size = max(len(data.items), len(data.coders), task.subject.structure.size)
-    draws = posterior.flat(int(np.clip(_BUDGET // size, _LEAST_DRAWS, _MOST_DRAWS)))
-    draws = {site.name: draws[site.name] for site in task.subject.structure.latent}
+    draws = draws_for_values(task.subject, posterior)
     values = value_draws(task, draws)
     labels = value_table(values, data.items, seen.ruler, data.codes.known)
     traits = at_each_draw(task, coder_traits, draws)
     return {"labels": labels, "coders": coder_table(seen, values, traits)}
+
+
+def draws_for_values(subject: Subject, posterior: Posterior) -> Arrays:
+    """As many draws of the latent sites as are quick, if each gives a value for every item."""
+    size = max(len(subject.data.items), len(subject.data.coders), subject.structure.size)
+    draws = posterior.flat(int(np.clip(_BUDGET // size, _LEAST_DRAWS, _MOST_DRAWS)))
+    return {site.name: draws[site.name] for site in subject.structure.latent}
 
 
 def value_draws(task: Task, draws: Arrays) -> np.ndarray:
