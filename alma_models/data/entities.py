@@ -48,11 +48,13 @@ def mention_tables(
         "entity": entity,
         "bad_link": bad_link,
     }
-    keys = data.items[mention].to_frame(index=False).assign(label=data.readings[candidates.reading])
+    items = data.items if data.items.nlevels > 1 else pd.MultiIndex([data.items], [range(size)])
+    codes = [*(level[mention] for level in items.codes), candidates.reading]
+    keys = pd.MultiIndex([*items.levels, data.readings], codes, names=[*data.items.names, "label"])
     columns = {"probability": scores, "votes": candidates.votes_for().astype(np.int64)}
     return {
         "labels": pd.DataFrame(labels, data.items),
-        "probabilities": pd.DataFrame(columns, pd.MultiIndex.from_frame(keys)),
+        "probabilities": pd.DataFrame(columns, keys),
     }
 
 

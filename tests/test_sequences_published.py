@@ -1,0 +1,31 @@
+"""The crowdsourced named entities. Every default was chosen on the validation part."""
+
+import pytest
+
+import alma_models as alma
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def ner(data_dir):
+    return alma.load("ner")
+
+
+@pytest.mark.parametrize(("name", "published"), [("bsc", 0.774), ("hmm_crowd", 0.74)])
+def test_the_consensus_reaches_the_published_f1(ner, name, published):
+    score = alma.score(alma.fit(ner, name), alma.load("ner", part="test"))
+    print(name, score)
+    assert score.sequences == 3256
+    assert score.f1 >= published
+
+
+def test_crf_ma_tags_new_text_as_well_as_the_same_crf_trained_on_the_vote(ner, data_dir):
+    text = alma.read(data_dir / "ner-mturk" / "test.bio", gold=1)
+    vote = alma.aggregate(ner, "majority").labels[["token", "label"]].assign(coder="vote")
+    crowd, voted = (
+        alma.score(alma.predict(alma.fit(data, "crf_ma"), text), text)
+        for data in (ner, alma.read(vote))
+    )
+    print(crowd, voted, sep="\n")
+    assert crowd.f1 >= voted.f1
