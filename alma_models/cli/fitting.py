@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,85 +12,140 @@ import alma_models as alma
 from alma_models.cli import options, output
 from alma_models.cli.app import app
 from alma_models.cli.options import reads_files
+from alma_models.configuration import Config, Table, arguments_of, read_config, require_possible
+from alma_models.configuration.schema import require_comparison
 from alma_models.data import Data
-from alma_models.errors import AlmaError, require_choice
+from alma_models.errors import AlmaError, require_choice, warn
 from alma_models.files import write_csv
 from alma_models.text import table_text
+
+ConfigFile = Annotated[
+    Path | None, Option(metavar="FILE.toml", help="The data and the runs. Flags prevail over it.")
+]
+Runs = Annotated[
+    list[str] | None, Option(metavar="NAME", help="Only this run of the config; can be repeated.")
+]
+Seed = Annotated[int | None, Option(metavar="N", help="The same seed gives the same result (0).")]
 
 
 @app.command()
 @reads_files
 def fit(
-    data: Data,
+    reading: Table,
     model: Annotated[str | None, Option(metavar="NAME", help="See `alma models`.")] = None,
-    method: options.Method = "auto",
+    method: options.Method = None,
     out: options.Out = None,
+    config: ConfigFile = None,
+    run: Runs = None,
     priors: options.Priors = None,
     chains: options.Chains = None,
     draws: options.Draws = None,
     warmup: options.Warmup = None,
     start: Annotated[Path | None, Option(metavar="FIT.nc", help="Start vb from this fit.")] = None,
-    seed: options.Seed = 0,
+    seed: Seed = None,
     device: options.Device = "cpu",
     progress: options.Progress = None,
 ) -> None:
     """Fit a model (dawid_skene by default), and check the fit."""
     output.require_writable(out)
-    warm: dict[str, Any] = {} if start is None else {"start": start}
-    run = alma.fit
-    if out is not None:  # the libraries that save a fit can load while it compiles
-        threading.Thread(target=getattr, args=(alma, "open_fit")).start()
-    result = run(
-        data,
-        model,
+    chosen = _config(config, run, [model] if model else [])
+    plan = chosen.plan(
         method=method,
         priors=options.parse_priors(priors),
+        options=start and {"start": start},
         chains=chains,
         draws=draws,
         warmup=warmup,
         seed=seed,
-        device=device,
-        progress=progress,
-        **warm,
     )
-    if out is not None:
-        output.write_all(out, output.tables_of(result, data) | {"fit.nc": result.save})
-    print(f"{result}\n\n{output.score_line(result, data)}".rstrip())
+    data = _data_for(chosen, plan, reading)
+    for name, settings in plan.items():
+        own = "" if model else name
+        if own:
+            print(f"[{own}]", flush=True)
+        with chosen.naming(own):
+            _fit(data, settings, out and out / own, device=device, progress=progress)
     if out is None:
         print(
             "Add --out DIR to keep the labels, the coders' profiles and the fit.", file=sys.stderr
         )
 
 
+def _fit(data: Data, settings: Table, out: Path | None, **machine: Any) -> None:
+    if "rule" in settings:
+        result: Any = alma.aggregate(data, **arguments_of(settings))
+    else:
+        run = alma.fit
+        if out is not None:  # the libraries that save a fit can load while it compiles
+            threading.Thread(target=getattr, args=(alma, "open_fit")).start()
+        result = run(data, **arguments_of(settings), **machine)
+    if out is not None:
+        files = {} if "rule" in settings else {"fit.nc": result.save}
+        output.write_all(out, output.tables_of(result, data) | files)
+    print(f"{result}\n\n{output.score_line(result, data)}".rstrip(), flush=True)
+
+
 @app.command()
 @reads_files
 def compare(
-    data: Data,
+    reading: Table,
     model: Annotated[list[str] | None, Option(metavar="NAME", help="Give two or more.")] = None,
-    criterion: Annotated[str, Option(metavar="NAME", help="loo, waic or kfold.")] = "loo",
-    unit: Annotated[str, Option(metavar="NAME", help="Leave out an item or a label.")] = "item",
+    criterion: Annotated[
+        str | None, Option(metavar="NAME", help="loo (the default), waic or kfold.")
+    ] = None,
+    unit: Annotated[
+        str | None, Option(metavar="NAME", help="Leave out an item (the default) or a label.")
+    ] = None,
     folds: Annotated[int | None, Option(metavar="N", help="For kfold (10).")] = None,
-    method: options.Method = "auto",
+    method: options.Method = None,
     out: options.Out = None,
+    config: ConfigFile = None,
+    run: Runs = None,
     chains: options.Chains = None,
     draws: options.Draws = None,
     warmup: options.Warmup = None,
-    seed: options.Seed = 0,
+    seed: Seed = None,
     device: options.Device = "cpu",
     progress: options.Progress = None,
 ) -> None:
     """Rank models by how well they predict labels that they have not seen."""
     output.require_writable(out)
-    runs = {name: {"model": alma.models.resolve(name)} for name in model or ()}
-    if len(runs) < 2:
-        raise AlmaError("Name two or more models, as in --model dawid_skene --model mace.")
-    require_choice("criterion", criterion, ("loo", "waic", "kfold"))
-    require_choice("unit", unit, ("item", "label"))
-    sampling: dict[str, Any] = {"chains": chains, "draws": draws, "warmup": warmup, "seed": seed}
-    fits = alma.fit_many(
-        runs, data=data, method=method, device=device, progress=progress, **sampling
-    )
-    table = alma.compare(fits, criterion, unit, folds=folds)
+    chosen = _config(config, run, model or [])
+    plan = chosen.plan(method=method, chains=chains, draws=draws, warmup=warmup, seed=seed)
+    for name in [name for name, settings in plan.items() if "rule" in settings]:
+        warn(f"Leaving out {name or 'the rule'}, because a rule predicts no labels.")
+        del plan[name]
+    if len(plan) < 2:
+        raise AlmaError(
+            "Name two or more models, as in --model dawid_skene --model mace, or in --config."
+        )
+    flags = {"criterion": criterion, "unit": unit, "folds": folds}
+    how: Table = chosen.compare | {key: value for key, value in flags.items() if value is not None}
+    require_comparison(how)
+    data = _data_for(chosen, plan, reading)
+    runs = {name: arguments_of(settings) for name, settings in plan.items()}
+    fits = alma.fit_many(runs, data=data, device=device, progress=progress)
+    table = alma.compare(fits, **how)
     if out is not None:
         output.write_all(out, {"comparison.csv": lambda path: write_csv(table, path)})
-    print(f"{table.attrs['criterion']} by {unit}, on {data}\n{table_text(table)}")
+    print(f"{table.attrs['criterion']} by {table.attrs['unit']}, on {data}\n{table_text(table)}")
+
+
+def _config(path: Path | None, runs: list[str] | None, models: list[str]) -> Config:
+    """The file with only the runs asked for. Models named by flag take the place of its runs."""
+    config = Config() if path is None else read_config(path)
+    if runs and (models or path is None):
+        raise AlmaError("--run chooses among a config's runs. Give it --config, and no --model.")
+    for name in runs or ():
+        require_choice("run", name, config.runs)
+    asked = {name: config.runs[name] for name in runs or ()}
+    return replace(config, runs=asked or {name: {"model": name} for name in models} or config.runs)
+
+
+def _data_for(config: Config, plan: dict[str, Table], reading: Table) -> Data:
+    """No fit begins while a later one would be refused."""
+    data = config.read(plan, **reading)
+    for name, settings in plan.items() if len(plan) > 1 else ():
+        with config.naming(name):
+            require_possible(settings, data)
+    return data

@@ -20,7 +20,10 @@ from alma_models.rules import kinds_of_rule
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write the results into this folder.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Device = Annotated[str, Option(metavar="NAME", help="cpu or gpu.")]
-Method = Annotated[str, Option(metavar="NAME", help="auto, nuts, gibbs, svi, vb, map or adam.")]
+Method = Annotated[
+    str | None,
+    Option(metavar="NAME", help="auto (the default), nuts, gibbs, svi, vb, map or adam."),
+]
 Chains = Annotated[int | None, Option(metavar="N", help="Chains to run (4).")]
 Draws = Annotated[int | None, Option(metavar="N", help="Draws to keep from each chain (1000).")]
 Warmup = Annotated[int | None, Option(metavar="N", help="Steps to discard from each chain.")]
@@ -81,12 +84,15 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     """Replace a command's `data` parameter with the files and the options that read them.
 
     A command that takes `recognised` too is told what the files are, and shows the notices itself.
+    One that takes `reading` in place of `data` gets the files and options, to read them itself.
     """
     parameters = inspect.signature(command).parameters
 
     @functools.wraps(command)
     def with_data(files: list[Path] | None, **arguments: Any) -> None:
         given = _for_read({name: arguments.pop(name) for name in READING})
+        if "reading" in parameters:
+            return command(reading={"files": files, **given}, **arguments)
         given["kind"] = given["kind"] or _implied_kind(arguments)
         if not files:
             if not given["features"]:
@@ -105,8 +111,9 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         return inspect.Parameter(name, kind, default=default, annotation=annotation)
 
-    needed = None if "saved" in parameters else inspect.Parameter.empty  # features may be enough
-    merged = [p for name, p in parameters.items() if name not in ("data", "recognised")]
+    # Features may be enough, and a config may name the files.
+    needed = None if parameters.keys() & {"saved", "config"} else inspect.Parameter.empty
+    merged = [p for name, p in parameters.items() if name not in ("data", "recognised", "reading")]
     merged.append(parameter("files", Annotated[list[Path], _FILES], needed))
     merged += [parameter(name, annotation) for name, annotation in READING.items()]
     merged.sort(key=lambda p: p.default is not p.empty)
