@@ -30,7 +30,8 @@ def _fitted(path: Path) -> Row:
         f"`mpa` on 100,000 mentions with 8 judgements each, `{fit.method}`",
         f"{warm:.1f} s warm, {cold:.1f} s cold; {memory:.2f} GB; accuracy "
         f"{alma.score(fit).accuracy:.4f}; sensitivities correlate "
-        f"{np.corrcoef(found, true)[0, 1]:.3f} with the true ones, off by {np.abs(found - true).mean():.3f}",
+        f"{np.corrcoef(found, true)[0, 1]:.3f} with the true ones, "
+        f"off by {np.abs(found - true).mean():.3f}",
         f"the vote: {voting:.1f} s; accuracy {alma.score(vote, data).accuracy:.4f}",
         f"{warm / voting:.1f} times as long",
     )

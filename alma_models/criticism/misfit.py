@@ -3,7 +3,13 @@
 from typing import NamedTuple
 
 from alma_models import models
-from alma_models.criticism.predictive import PredictiveCheck, checks_of, most_surprising, run_checks
+from alma_models.criticism.predictive import (
+    REPLICATES,
+    PredictiveCheck,
+    checks_of,
+    most_surprising,
+    run_checks,
+)
 from alma_models.criticism.statistics import Advice
 from alma_models.errors import AlmaError
 from alma_models.inference.task import Subject
@@ -21,13 +27,13 @@ class Findings(NamedTuple):
     remarks: tuple[str, ...]
 
 
-def examine(fit: Fit, seed: int) -> Findings:
+def examine(fit: Fit, seed: int, replicates: int = REPLICATES) -> Findings:
     """Run every check that applies, and say what came of them."""
     try:
         subject, known = fit._subject(), checks_of(fit.data).ADVICE
     except AlmaError as error:
         return Findings({}, {}, (), (f"The predictive checks were skipped. {error}",))
-    checks, skipped = run_checks(subject, fit._posterior, known, seed)
+    checks, skipped = run_checks(subject, fit._posterior, known, seed, replicates)
     failed = {name: check for name, check in checks.items() if check.p_value < ALARM}
     advice = {name: _advice(check, fit) for name, check in failed.items()}
     misfit = {name: _in_words(check, advice[name]) for name, check in failed.items()}

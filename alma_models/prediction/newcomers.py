@@ -47,6 +47,9 @@ def infer_newcomers(
     """Of the sites that go by coder or by item. The fit's coders come first in `subject`."""
     mean, sites = fit._posterior.mean(), subject.structure.latent
     fixed = {site.name: mean[site.name] for site in sites if site.name not in subject.local}
+    # A derived number, such as an average over the fit's items, stays as it was.
+    derived = (site.name for site in subject.structure.derived if not site.shape)
+    fixed |= {name: mean[name] for name in derived if name in mean}
     # A network would make sampling slow, and its one set of weights would not repay that.
     trained = fit.run.gives == "point" and subject.model.method is not None
     model = replace(
@@ -105,7 +108,7 @@ class _Fixing(Messenger):
     def process_message(self, message: dict[str, Any]) -> None:
         plates = [frame.name for frame in message.get("cond_indep_stack", ())]
         if message["type"] == "deterministic":
-            message["stop"] = True
+            message.update(value=self.values.get(message["name"], message["value"]), stop=True)
         elif (
             message["type"] == "sample" and message["name"] in self.values and "coder" not in plates
         ):

@@ -20,6 +20,7 @@ from alma_models.inference.layout import Kept
 from alma_models.inference.posterior import DRAW_BUDGET
 from alma_models.inference.sampling import Request
 from alma_models.prediction.newcomers import described_as, infer_newcomers, joined, takes_features
+from alma_models.prediction.rated_items import rated_values
 from alma_models.readers.features import new_items
 from alma_models.readers.reading import as_annotations
 from alma_models.results.kinds.ratings import coder_table, coder_traits, value_draws, value_table
@@ -38,17 +39,23 @@ def predict(
     data, structure, seen = subject.data, subject.structure, len(fitted.coders)
 
     most = max(DRAW_BUDGET // max(structure.size, items), 100)
-    draws = fit._posterior.flat(most)
-    if subject.local:  # an item's draws suit only the values at which the rest was held
-        draws = {name: mean[None] for name, mean in fit._posterior.mean().items()}
-    if subject.local or (len(data.coders) > seen and structure.within("coder")):
+    draws, inferred = fit._posterior.flat(most), None
+    integrated = bool(subject.local) and subject.model.built_in
+    if (subject.local and not integrated) or (
+        len(data.coders) > seen and structure.within("coder")
+    ):
         request, kept = Request(seed=seed, progress=progress), Kept(np.arange(items + 1) < items)
-        inferred = infer_newcomers(fit, subject, request, device, kept)
-        draws = joined(subject, draws, inferred.flat(most))
-    draws = {site.name: draws[site.name] for site in structure.latent}
-
+        inferred = infer_newcomers(fit, subject, request, device, kept).flat(most)
     task = subject.task(device)
-    values, coders = value_draws(task, draws)[:items], fit.coders
+    if integrated:
+        values, draws = rated_values(fit, task, inferred, most, seed)
+    else:
+        if subject.local:  # an item's draws suit only the values at which the rest was held
+            draws = {name: mean[None] for name, mean in fit._posterior.mean().items()}
+        draws = draws if inferred is None else joined(subject, draws, inferred)
+        draws = {site.name: draws[site.name] for site in structure.latent}
+        values = value_draws(task, draws)
+    values, coders = values[:items], fit.coders
     if len(data.coders) > seen:
         deviation = np.asarray(fit.labels["label"].std(ddof=0) / fitted.ruler.unit)
         table = coder_table(data, values, at_each_draw(task, coder_traits, draws), deviation)
