@@ -1,7 +1,7 @@
 """Bayesian models of annotation.
 
-The names below, and those in the `__all__` of `models` and `plots`, are the public interface. They
-load on first use, so that importing the package is quick and does not start JAX.
+The names below, and those in the `__all__` of `models`, `plots` and `crowdkit`, are the public
+interface. They load on first use, so that importing the package is quick and starts no JAX.
 """
 
 import importlib
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from alma_models.version import __version__
 
 if TYPE_CHECKING:
+    from alma_models import crowdkit as crowdkit
     from alma_models import models as models
     from alma_models import plots as plots
     from alma_models.batches import fit_many as fit_many
@@ -90,7 +91,7 @@ _PUBLIC = {
     "simulation": ["simulate"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
-_MODULES = ["models", "plots"]
+_MODULES = ["crowdkit", "models", "plots"]
 
 __all__ = ["__version__"]
 __all__ += sorted([*_HOMES, *_MODULES])

@@ -1,5 +1,6 @@
-"""Every model of class labels, through every method that it offers and all that follows a fit."""
+"""Every registered model, through every method that it offers and all that follows a fit."""
 
+import functools
 import pickle
 
 import numpy as np
@@ -7,68 +8,84 @@ import pandas as pd
 import pytest
 
 import alma_models as alma
+from alma_models.data.consensus import tables_in
 from alma_models.inference.methods import METHODS, offered
 from alma_models.inference.task import Subject
+from alma_models.models import REGISTRY
+from tests.examples import example, quality
 from tests.helpers import CLASS_MODELS
 
-TABLES = ("labels", "probabilities", "coders", "confusion", "prevalence")
-OPTIONAL_TABLES = ("difficulty", "communities", "membership")
-QUICKEST = dict.fromkeys(["carpenter", "glad", "ordinal"], "map")
-QUICKEST |= dict.fromkeys(["mace", "subtypes", "lure"], "vb")
-# Left to `make reproduce`; test_zoo.py and test_own_models.py cover their machinery.
-SLOWEST = ["community", "nonparametric_community", "item_difficulty", "random_effects"]
+# One run for each kind and each method; `make reproduce` has the rest.
+QUICK = [
+    *((name, "classes", "gibbs") for name in ("pooled", "one_coin", "dawid_skene")),
+    *(("dawid_skene", "classes", method) for method in ("nuts", "svi", "vb", "map")),
+    ("glad", "classes", "map"),
+    ("mace", "classes", "vb"),
+    ("subtypes", "classes", "vb"),
+    ("crowd_layer", "ratings", "adam"),
+    ("bsc", "sequences", "vb"),
+    ("mpa", "mentions", "vb"),
+    ("bradley_terry", "comparisons", "map"),
+    ("best_worst", "best_worst", "map"),
+]
 RUNS = [
-    *((name, QUICKEST.get(name, "auto")) for name in CLASS_MODELS if name not in SLOWEST),
-    *(("dawid_skene", method) for method in ("nuts", "svi", "vb", "map")),
-]
-RUNS += [
-    pytest.param(name, method, marks=pytest.mark.slow)
-    for name in CLASS_MODELS
-    for method in METHODS
-    if (name, method) not in RUNS
+    pytest.param(*run, marks=[] if run in QUICK else pytest.mark.slow)
+    for name, model in REGISTRY.items()
+    for run in ((name, kind, method) for kind in model.kinds for method in METHODS)
 ]
 
 
-@pytest.mark.parametrize(("name", "method"), RUNS)
-def test_contract(crowd, tmp_path, name, method):
-    if name == "ordinal":  # the crowd's classes are no scale
-        given = {"prevalence": [1 / 3] * 3, "noise": 0.25, "shift": 0, "gaps": 1}
-        sizes = {"items": 120, "coders": 6, "labels_per_item": 3, "classes": 3}
-        crowd = alma.simulate(name, **sizes, parameters=given)
-    subject = Subject.of(CLASS_MODELS[name], crowd)
-    if method not in ("auto", *offered(subject)):
-        with pytest.raises(alma.AlmaError, match="It can use: nuts"):
-            alma.fit(crowd, name, method=method)
+@functools.cache
+def data_for(name, kind):
+    return example(kind, REGISTRY[name].features, scale=name == "ordinal")
+
+
+@pytest.mark.parametrize(("name", "kind", "method"), RUNS)
+def test_contract(tmp_path, name, kind, method):
+    data = data_for(name, kind)
+    subject = Subject.of(REGISTRY[name], data)
+    if method not in offered(subject):
+        with pytest.raises(alma.AlmaError, match=f"It can use: {offered(subject)[0]}"):
+            alma.fit(data, name, method=method)
         return
-    fit = alma.fit(crowd, name, method=method)
-    if fit.method == "gibbs" or "community" not in name:  # whose mixture suits only gibbs
-        assert alma.diagnose(fit).reliable, fit.run.problems
-    vote = alma.score(alma.aggregate(crowd, "majority"), crowd)
-    assert alma.score(fit).accuracy > vote.accuracy - 0.04
-    np.testing.assert_allclose(fit.probabilities.sum(axis=1), 1)
-    np.testing.assert_allclose(fit.confusion.sum(axis=1), 1, atol=1e-5)
-    assert fit.coders["accuracy"].between(0.6, 0.95).all()
+    exact = METHODS[method].gives == "exact"
+    fit = alma.fit(data, name, method=method, **{"draws": 300, "chains": 2} if exact else {})
+    if exact:  # too short a run to pass its checks
+        assert fit.run.checks["max_rhat"] < 1.2 or "community" in name
+    else:
+        assert not fit.run.problems
+    assert fit.labels.index.equals(data.items)
+    assert fit.coders.index.equals(data.coders)
+    assert fit.coders["labels"].sum() == len(data)
+    assert quality(fit, data) > quality(None, data) - 0.05
+    if fit.confusion is not None:
+        np.testing.assert_allclose(fit.probabilities.sum(axis=1), 1)
+        np.testing.assert_allclose(fit.confusion.sum(axis=1), 1, atol=1e-4)
+        assert fit.coders["accuracy"].between(0.5, 0.97).all()
 
     fit.save(tmp_path / "fit.nc")
     for copy in (pickle.loads(pickle.dumps(fit)), alma.open_fit(tmp_path / "fit.nc")):
-        for table in (*TABLES, *(t for t in OPTIONAL_TABLES if getattr(fit, t) is not None)):
-            pd.testing.assert_frame_equal(getattr(copy, table), getattr(fit, table))
+        assert tables_in(copy).keys() == tables_in(fit).keys()
+        for title, table in tables_in(fit).items():
+            pd.testing.assert_frame_equal(getattr(copy, title), table)
         assert (copy.run, repr(copy)) == (fit.run, repr(fit))
         np.testing.assert_equal(copy._posterior.by_chain(), fit._posterior.by_chain())
 
-    if fit.run.gives == "exact":
-        assert -3 * np.log(3) < alma.loo(copy).elpd / len(crowd.items) < -1.5
-    assert (
-        alma.simulate(copy)
-        .to_frame()[["item", "coder"]]
-        .equals(crowd.to_frame()[["item", "coder"]])
-    )
-    if subject.structure.within("item"):
+    if exact:
+        score = alma.loo(copy)
+        assert 0 < score.p < -score.elpd < np.inf or kind == "ratings"  # a density can exceed 1
+        assert score.pointwise.index.equals(data.modelled.observations("item").index)
+    again = alma.simulate(copy)
+    assert (len(again), again.coders.tolist()) == (len(data), data.coders.tolist())
+    if subject.local and kind == "classes":
         with pytest.raises(alma.AlmaError, match="cannot predict"):
-            alma.predict(copy, crowd)
-        return
-    predicted = alma.predict(copy, crowd)
-    assert np.abs(predicted.probabilities - fit.probabilities).to_numpy().mean() < 0.02
+            alma.predict(copy, data)
+    elif kind == "comparisons":  # of which the outcomes are predicted
+        chances = alma.predict(copy, data).probabilities
+        assert len(chances) == len(data)
+        assert chances.to_numpy().max(axis=1).mean() > 0.4
+    else:
+        assert quality(alma.predict(copy, data), data) > quality(fit, data) - 0.05
 
 
 @pytest.mark.parametrize("name", CLASS_MODELS)

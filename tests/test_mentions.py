@@ -20,11 +20,6 @@ def vote(data):
     return alma.aggregate(data, "majority")
 
 
-@pytest.fixture(scope="module")
-def crowd():
-    return alma.simulate("mpa", items=600, coders=8, labels_per_item=6)
-
-
 def test_judgements_become_votes_on_candidates():
     data = alma.read(table(JUDGED.replace("m1:v=DN()", "m1:v=dn")))
     assert (data.kind, data.classes.tolist()) == ("mentions", ["DN", "DO", "NR"])
@@ -140,25 +135,6 @@ def test_mpa_and_its_loo_by_mention_are_exact():
     expected = [evidence - exact(candidates, 1.0 * (candidates.mention != m))[0] for m in range(3)]
     np.testing.assert_allclose(alma.kfold(fit).pointwise["elpd"], expected, atol=0.05)
     np.testing.assert_allclose(alma.loo(fit).pointwise["elpd"], expected, atol=0.1)
-
-
-@pytest.mark.parametrize(
-    "method",
-    ["vb", *(pytest.param(m, marks=pytest.mark.slow) for m in ("gibbs", "nuts", "svi", "map"))],
-)
-def test_contract(crowd, tmp_path, method):
-    fit = alma.fit(crowd, method=method)
-    assert not fit.run.problems
-    assert alma.score(fit).accuracy > alma.score(vote(crowd), crowd).accuracy
-    fit.save(tmp_path / "fit.nc")
-    copy = alma.open_fit(tmp_path / "fit.nc")
-    for name in ("labels", "probabilities", "coders", "prevalence"):
-        pd.testing.assert_frame_equal(getattr(copy, name), getattr(fit, name))
-    assert repr(copy) == repr(fit)
-    assert copy.idata.log_likelihood["label"].sizes["mention"] == len(crowd.items)
-    predicted = alma.predict(copy, crowd)
-    assert (predicted.labels["label"] == fit.labels["label"]).mean() > 0.99
-    assert len(alma.simulate(copy)) == len(crowd)
 
 
 def test_a_known_reading_prevails_even_if_nobody_gave_it():

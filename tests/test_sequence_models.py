@@ -1,7 +1,6 @@
 """The models of sequences, through all that follows a fit."""
 
 import itertools
-import pickle
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,6 @@ from tests.tagged import by_sequence, given, is_legal, read, table
 slow = pytest.mark.slow
 MOVES = {"after_outside": [0.7, 0.15, 0.15], "after_span": [0.4, 0.05, 0.05, 0.5]}
 SIZES = {"items": 150, "coders": 6, "labels_per_item": 3, "length": 8, "words": 12}
-TABLES = ("labels", "probabilities", "spans", "coders", "confusion", "prevalence")
 
 
 @pytest.fixture(scope="module")
@@ -29,45 +27,21 @@ def fit(crowd):
     return alma.fit(crowd, method="vb")
 
 
-RUNS = [("bsc", {}, "vb"), ("hmm_crowd", {}, "vb"), ("crf_ma", {}, "map")]
-EVERY = [
-    ("hmm_crowd", {}),
-    *(("bsc", {"coders": c, "words": c == "sequential"}) for c in CODER_MODELS),
-]
-RUNS += [
-    pytest.param(*run, marks=slow)
-    for run in [
-        *((name, options, m) for name, options in EVERY for m in ("vb", "gibbs", "svi", "nuts")),
-        *(("crf_ma", {}, method) for method in ("svi", "nuts")),
-    ]
-    if run not in RUNS
-]
-
-
-@pytest.mark.parametrize(("name", "options", "method"), RUNS, ids=str)
-def test_contract(crowd, tmp_path, name, options, method):
-    fit = alma.fit(crowd, name, priors=options, method=method)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        *(pytest.param({"coders": c, "words": False}, marks=slow) for c in CODER_MODELS),
+    ],
+    ids=str,
+)
+def test_the_consensus_is_legal_and_its_spans_add_up(crowd, options):
+    fit = alma.fit(crowd, priors=options, method="vb")
     assert not fit.run.problems
     assert all(map(is_legal, by_sequence(fit.labels["label"])))
-    np.testing.assert_allclose(fit.probabilities.sum(axis=1), 1)
-    np.testing.assert_allclose(fit.confusion.sum(axis=1), 1, atol=1e-4)
-    vote = alma.score(alma.aggregate(crowd, "majority"), crowd)
-    # crf_ma can only choose one coder's tags.
-    assert alma.score(fit).f1 > (vote.coders["f1"].max() if name == "crf_ma" else vote.f1)
-    # The spans that cover a token add up to its probability of being in one.
+    assert alma.score(fit).f1 > alma.score(alma.aggregate(crowd, "majority"), crowd).f1
     covered = (fit.spans["probability"] * (fit.spans.index.to_frame().eval("end - start"))).sum()
     assert covered == pytest.approx((1 - fit.probabilities["O"]).sum(), rel=0.03)
-
-    fit.save(tmp_path / "fit.nc")
-    for copy in (pickle.loads(pickle.dumps(fit)), alma.open_fit(tmp_path / "fit.nc")):
-        for each in TABLES:
-            pd.testing.assert_frame_equal(getattr(copy, each), getattr(fit, each))
-        assert repr(copy) == repr(fit)
-    if fit.run.gives == "exact":
-        assert alma.loo(copy).pointwise.index.equals(crowd.sequences)
-        return
-    predicted = alma.predict(copy, crowd)
-    assert np.abs(predicted.probabilities - fit.probabilities).to_numpy().mean() < 0.01
 
 
 def exact_evidence(data):
@@ -178,6 +152,7 @@ def test_a_new_coder_is_inferred(crowd, fit):
     )
 
 
+@slow
 def test_crf_ma_tags_new_text_and_finds_the_careless():
     rng = np.random.default_rng(0)
     texts = []

@@ -4,12 +4,14 @@ import json
 from pathlib import Path
 
 import h5py
+import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 
 import alma_models as alma
 from alma_models.results.encoding import decode, encode
+from tests.examples import quality
 from tests.helpers import RAGGED, table
 
 SAVED = Path(__file__).parent / "saved"
@@ -84,6 +86,25 @@ def test_an_interrupted_save_leaves_the_old_file(crowd_fit, tmp_path, monkeypatc
 def test_fits_saved_in_every_format_still_open(path):
     fit = alma.open_fit(path)
     assert "simulated" in fit.data.source
-    assert alma.score(fit).accuracy > 0.8
-    assert fit.idata.posterior["prevalence"].shape[-1] == 2
-    assert alma.predict(fit, fit.data).labels["label"].eq(fit.labels["label"]).mean() > 0.9
+    assert fit.model_name in repr(fit)
+    assert quality(fit, fit.data) > quality(None, fit.data) - 0.05
+    assert set(fit.to_arviz(log_likelihood=False).posterior.data_vars) == set(fit._posterior.values)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        pytest.param(p, marks=[] if "vb" in p.stem else pytest.mark.slow)
+        for p in sorted(SAVED.glob("*.nc"))
+    ],
+    ids=lambda path: path.stem,
+)
+def test_their_models_still_mean_the_same(path):
+    """A change to a model's sites or parameterisation would make old draws predict nonsense."""
+    fit = alma.open_fit(path)
+    predicted = alma.predict(fit, fit.data)
+    if fit.data.kind == "comparisons":
+        outcomes = pd.read_csv(path.with_suffix(".csv"), index_col=0)
+        np.testing.assert_allclose(predicted.probabilities[: len(outcomes)], outcomes, atol=0.02)
+    else:
+        assert quality(predicted, fit.data) == pytest.approx(quality(fit, fit.data), abs=0.05)

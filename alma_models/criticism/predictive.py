@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from alma_models import models
 from alma_models.criticism.replication import choose_part, replicate
@@ -172,7 +171,8 @@ def overall_p_value(counts: np.ndarray) -> float:
     """
     # The added 1 keeps a single stray count in a row that is nearly always empty from deciding.
     squares = np.square(counts - counts.mean(axis=0)) / (counts.var(axis=0) + 1)
-    rank = rankdata([-squares.sum(axis=1), -squares.max(axis=1)], "max", axis=1).min(axis=0)
+    scores = pd.DataFrame({"sum": squares.sum(axis=1), "max": squares.max(axis=1)})
+    rank = scores.rank(method="max", ascending=False).to_numpy().min(axis=1)
     return float(np.mean(rank <= rank[0]))
 
 

@@ -25,6 +25,7 @@ def simulate(
     classes: int | Sequence[Hashable] | None = None,
     priors: Mapping[str, Any] | None = None,
     parameters: Mapping[str, ArrayLike] | None = None,
+    kind: str | None = None,
     seed: int = 0,
     **options: Any,
 ) -> Any:
@@ -45,6 +46,8 @@ def simulate(
         As for `fit`.
     parameters : mapping, optional
         Values to use instead of drawing them, by site.
+    kind : str, optional
+        For a model that takes several. By default its first.
     seed : int
     **options
         Those of the model's kind of data.
@@ -53,24 +56,24 @@ def simulate(
     rng = np.random.default_rng(seed)
     given: dict[str, Any] = dict(parameters or {})
     if isinstance(model, Fit):
-        kind = for_kind("simulation.kinds", model.data.kind, "simulate")
-        blank = kind.like(model.data)
+        maker = for_kind("simulation.kinds", model.data.kind, "simulate")
+        blank = maker.like(model.data)
         subject, draws = model._subject(blank), model._posterior.flat(1000)
         pick = rng.integers(len(next(iter(draws.values()))))
         given = {site.name: draws[site.name][pick] for site in subject.structure.latent} | given
     else:
         chosen = models.resolve(model)(**priors or {})
-        kind = for_kind("simulation.kinds", (*chosen.kinds, "classes")[0], "simulate")
+        maker = for_kind("simulation.kinds", kind or (*chosen.kinds, "classes")[0], "simulate")
         options |= {} if classes is None else {"classes": classes}
-        require_options(f"simulate for {chosen.name}", options, kind.blank)
+        require_options(f"simulate for {chosen.name}", options, maker.blank)
         require_whole("items", items, 1)
         require_whole("coders", coders, 1)
-        blank = kind.blank(chosen, items, coders, labels_per_item, rng, **options)
+        blank = maker.blank(chosen, items, coders, labels_per_item, rng, **options)
         subject = Subject.of(chosen, blank)
     drawn = draw(subject, given, rng)
     sites = {name: value for name, value in drawn.sites.items() if name != LABEL}
     return replace(
-        kind.filled(replace(blank, parameters=sites), drawn, rng),
+        maker.filled(replace(blank, parameters=sites), drawn, rng),
         source=f"simulated from {subject.model.name} with seed {seed}",
         notices=(),
         dropped={},

@@ -1,0 +1,75 @@
+"""Simulated data of each kind. `python -m tests.examples` saves a fit of each family."""
+
+from pathlib import Path
+
+import numpy as np
+
+import alma_models as alma
+from alma_models.results.storage import FORMAT_VERSION
+
+FAIR = {"accuracy": 0.8, "strength": 30}
+SIZES = {"items": 120, "coders": 6, "labels_per_item": 3}
+MOVES = {"after_outside": [0.7, 0.15, 0.15], "after_span": [0.4, 0.05, 0.05, 0.5]}
+
+
+def example(kind, features=False, scale=False):
+    if scale:
+        given = {"prevalence": [1 / 3] * 3, "noise": 0.25, "shift": 0, "gaps": 1}
+        return alma.simulate("ordinal", **SIZES, classes=3, parameters=given)
+    if kind == "classes":
+        model = "feature_dawid_skene" if features else "dawid_skene"
+        return alma.simulate(
+            model, **SIZES, classes=list("xyz"), priors=FAIR | {"prevalence": 10}, seed=1
+        )
+    if kind == "sequences":
+        sizes = SIZES | {"items": 150, "length": 8, "words": 12}
+        return alma.simulate("bsc", **sizes, priors=FAIR | {"strength": 20}, parameters=MOVES)
+    if kind == "mentions":
+        return alma.simulate("mpa", **SIZES | {"items": 300, "labels_per_item": 6})
+    if kind == "ratings":
+        given = {"typical_noise": 0.3} if features else {}
+        return alma.simulate(
+            "crowd_layer" if features else "rating", kind=kind, **SIZES, parameters=given
+        )
+    model = "best_worst" if kind == "best_worst" else "gppl" if features else "bradley_terry"
+    return alma.simulate(model, items=25, coders=6, labels_per_item=20, parameters={"spread": 1.5})
+
+
+def quality(result, data):
+    """The kind's main score; without a result, that of a simple rule."""
+    if result is None and data.kind == "comparisons":
+        rows = data.to_frame()
+        won = (rows["label"] == "first") - 0.5
+        wins = won.groupby(rows["first"]).sum().sub(won.groupby(rows["second"]).sum(), fill_value=0)
+        return wins.corr(data.gold, method="spearman")
+    rule = {"ratings": "mean", "best_worst": "best_worst_counts"}.get(data.kind, "majority")
+    score = alma.score(alma.aggregate(data, rule) if result is None else result, data)
+    return next(getattr(score, m) for m in ("spearman", "f1", "accuracy") if hasattr(score, m))
+
+
+if __name__ == "__main__":
+    rows = example("classes").to_frame()
+    sets = rows.assign(
+        **{c: rows[c].map({"x": "a|b", "y": "a", "z": ""}) for c in ("label", "gold")}
+    )
+    label_sets = alma.read(sets, kind="label_sets")
+    object.__setattr__(label_sets, "source", "simulated")
+    short = {"chains": 2, "draws": 50}
+    for family, (data, model, options) in {
+        "label_sets": (label_sets, None, {"method": "vb"}),
+        "sequences": (example("sequences"), "bsc", {"method": "vb"}),
+        "mentions": (example("mentions"), "mpa", {"method": "vb"}),
+        "comparisons": (example("comparisons"), "bradley_terry", short),
+        "best_worst": (example("best_worst"), "best_worst", {"method": "map"}),
+        "process": (example("comparisons", True), "crowd_gppl", {"method": "svi", "draws": 20}),
+        "ratings": (example("ratings"), "rating", short),
+        "learning": (example("classes", True), "feature_dawid_skene", {}),
+    }.items():
+        path = Path(__file__).parent / "saved" / f"format{FORMAT_VERSION}-{family}.nc"
+        if not path.exists():  # one that was released is never replaced
+            fit = alma.fit(data, model, **options)
+            fit.save(path)
+            if data.kind == "comparisons":
+                np.round(alma.predict(fit, data).probabilities[:20], 3).to_csv(
+                    path.with_suffix(".csv")
+                )
