@@ -1,0 +1,56 @@
+"""What the columns and flags of a fit's tables are called, and what they mean, in plain words."""
+
+import pandas as pd
+
+from alma_models.report.tables import Field, decimal, heading, number, percent, rate, whole
+
+FIELDS = {
+    "labels": Field("Labels", whole),
+    "flags": Field("Flags"),
+    "accuracy": Field(
+        "Accuracy", percent, "the chance of giving the right label to a random item", bar=True
+    ),
+    "community": Field("Community", None, "a group of coders who behave alike"),
+    "cluster": Field("Cluster", None, "a group of coders who make like mistakes"),
+    "label": Field("Best label"),
+    "confidence": Field("Confidence", percent, "the probability that this label is right"),
+    "prevalence": Field("Share", percent, bar=True),
+    "share": Field("Share", percent, bar=True),
+    "coders": Field("Coders", whole),
+    "rank": Field("Rank", whole),
+    "shown": Field("Times shown", whole),
+    "component": Field("Group", None, "items are ranked only against those of their own group"),
+    "difficulty": Field("Difficulty", decimal, "higher is harder"),
+    "missed": Field("Missed", rate, "spans that were not marked at all"),
+    "late_start": Field("Late start", rate, "spans that were begun too late"),
+    "early_end": Field("Early end", rate, "spans that were ended too soon"),
+    "split": Field("Split", rate, "spans that were marked in pieces"),
+}
+VALUE = Field("Value", number, bar=True)
+
+FLAGS = {
+    "spammer": "their labels say little or nothing about the items",
+    "biased": "they lean one way, whatever the item",
+    "adversarial": "they are wrong more often than a guess would be, perhaps by reading the "
+    "instructions the wrong way round",
+    "too few labels": "they gave too few labels to be judged",
+    "misses spans": "they overlook far more spans than the others do",
+    "misses starts": "they begin spans too late far more often than the others do",
+    "cuts ends short": "they end spans too soon far more often than the others do",
+    "splits spans": "they mark one span as several far more often than the others do",
+}
+
+
+def usual(*names: str) -> dict[str, Field]:
+    return {name: FIELDS[name] for name in names}
+
+
+def fields_of(table: pd.DataFrame) -> dict[str, Field]:
+    """For all the columns of any table. A `label` that has an interval is a number."""
+    known = FIELDS | ({"label": VALUE} if "label_low" in table else {})
+    fields = {}
+    for name in (name for name in table if not name.endswith(("_low", "_high", "_sd"))):
+        style = rate if "missed" in table else decimal  # the rates of errors on spans
+        unknown = Field(heading(name), style if table[name].dtype.kind == "f" else None)
+        fields[name] = known.get(name, unknown)
+    return fields

@@ -1,0 +1,102 @@
+"""The two pages, section by section. No section's failure loses the others."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from alma_models.criticism.comparison import compare
+from alma_models.criticism.misfit import Findings
+from alma_models.errors import AlmaError, warn
+from alma_models.report import ranking, sections
+from alma_models.report.checks import checks, findings_of
+from alma_models.report.page import Content, Finding, Page, Section
+from alma_models.report.run import run
+from alma_models.results.record import Fit
+from alma_models.results.summary import verdict
+from alma_models.text import listed
+
+Made = TypeVar("Made")
+_CHECKS = "Does the model suit the data?"
+
+
+def fit_page(fit: Fit) -> Page:
+    findings = _attempt(_CHECKS, findings_of, fit)
+    unmade = findings if isinstance(findings, str) else ""
+    body = [
+        _section("results", "What the model found", sections.results, fit),
+        _section("agreement", "Agreement", sections.agreement, fit),
+        _section("coders", "Coders", sections.coders, fit),
+        _section("items", "Worth a second look", sections.items, fit),
+        Section("checks", _CHECKS, Content([f"The checks were not made. {unmade}"]))
+        if unmade
+        else _section("checks", _CHECKS, checks, findings),
+        _section("run", "How the run was made", run, fit),
+    ]
+    judged = _verdict(fit, None if isinstance(findings, str) else findings)
+    return Page(f"Report on {fit.model_name}", str(fit.data), judged, body)
+
+
+def comparison_page(fits: Mapping[Any, Fit], given: pd.DataFrame | None) -> Page:
+    """The ranking, and then the page of the best fit."""
+    if len({fit.data.fingerprint() for fit in fits.values()}) > 1:
+        compare(fits)  # which refuses, and says which differ
+    table = _attempt("Ranking", compare, fits) if given is None else given
+    if isinstance(table, str):
+        name = next((name for name, fit in fits.items() if not fit.run.problems), next(iter(fits)))
+        judged, body = Finding("warn", "The models could not be ranked", [table]), []
+    else:
+        table = table.sort_values("elpd_diff", ascending=False, kind="stable")
+        name, judged = table.index[0], ranking.ranking_verdict(fits, table)
+        body = [_section("ranking", "Ranking", ranking.ranking, fits, table)]
+    body.append(_section("fits", "The fits", ranking.runs, fits))
+    best = fit_page(fits[name])
+    results, *rest = best.sections
+    about = f"The figures on coders, items and checks are those of {listed([name])}."
+    judged = judged._replace(details=[*judged.details, about])
+    content = Content([best.verdict, *results.content.parts])
+    body += [Section("results", f"What {listed([name])} found", content), *rest]
+    return Page(f"Comparison of {len(fits)} models", best.subtitle, judged, body)
+
+
+def _verdict(fit: Fit, findings: Findings | None) -> Finding:
+    """On the computation, and then on the model."""
+    run = fit.run
+    if run.problems:
+        why = "The computation failed its checks, so the model's figures below may be wrong."
+        return Finding("bad", "Do not rely on this fit", [why, *run.problems, *run.notes])
+    details = [f"The computation passed its checks. {verdict(run)}", *run.notes]
+    if not (findings and findings.checks):
+        unknown = "Whether the model suits these data was not checked."
+        return Finding("plain", "The fit ran well", [*details, unknown])
+    if findings.misfit:
+        titles = "; ".join(findings.checks[name].title for name in findings.misfit)
+        advice = f" Models to try next: {', '.join(findings.try_next)}." * bool(findings.try_next)
+        misfit = (
+            f"The model does not reproduce these features of the data: {titles}. That is common. "
+            f"Its answers may still be good, but it may be too sure of them.{advice}"
+        )
+        headline = "Use with care: the model misses something in these data"
+        return Finding("warn", headline, [*details, misfit])
+    details.append("No check found anything in these data that the model cannot reproduce.")
+    if run.gives == "exact":
+        return Finding("good", "The fit passed every check", details)
+    return Finding("plain", "The fit passed every check, but overstates its certainty", details)
+
+
+def _section(anchor: str, title: str, make: Callable[..., Content], *given: Any) -> Section:
+    made = _attempt(title, make, *given)
+    return Section(anchor, title, Content([made]) if isinstance(made, str) else made)
+
+
+def _attempt(title: str, make: Callable[..., Made], *given: Any) -> Made | str:
+    """What `make` returns, or why it could not. A fit may have taken hours, and a user's own model
+    can raise anything."""
+    try:
+        return make(*given)
+    except AlmaError as error:
+        return str(error)
+    except Exception as error:
+        reason = f"{type(error).__name__}: {error}"[:500]
+        warn(f"The report's section {title!r} could not be made ({reason}).")
+        return f"This section could not be made ({reason})."

@@ -1,0 +1,131 @@
+"""The sections on what was found: the results, agreement, the coders and the doubtful items."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from alma_models.errors import AlmaError
+from alma_models.kinds import for_kind
+from alma_models.report.fields import FLAGS, fields_of
+from alma_models.report.page import Content, Facts, Finding, Gist, Part, Tone
+from alma_models.report.tables import Field, decimal, tabulate
+from alma_models.results.record import Fit
+from alma_models.scoring import score
+from alma_models.scoring.any_kind import agreement_of
+from alma_models.text import counted
+
+MOST_CODERS = 1000
+MOST_ROWS = 100
+MOST_PAIRS = 1_000_000  # of labels, beyond which agreement is measured on a sample
+
+_COEFFICIENTS = {
+    "krippendorff_alpha": "Krippendorff's alpha",
+    "fleiss_kappa": "Fleiss's kappa",
+    "cohen_kappa": "Cohen's kappa, mean over pairs",
+    "raw": "Raw share that agree",
+}
+# The two thresholds are the usual ones for alpha.
+_LEVELS: tuple[tuple[float, Tone, str, str], ...] = (
+    (0.8, "good", "high", "One coder's label can mostly be taken as it is."),
+    (0.667, "plain", "moderate", "One coder's label supports only tentative conclusions."),
+    (
+        -np.inf,
+        "warn",
+        "low",
+        "One coder's label cannot be taken as it is. Several together may still give a good "
+        "answer, which is what the model works out.",
+    ),
+)
+
+
+def results(fit: Fit) -> Content:
+    summary = for_kind("results.kinds", fit.data.kind)
+    parts: list[Part] = [[*summary.facts(fit), *_against_gold(fit)]]
+    for caption, table in summary.shown(fit).items():
+        if "flags" not in table:  # the coders have a section of their own
+            note = f"The first {MOST_ROWS} of {len(table):,} rows." * (len(table) > MOST_ROWS)
+            parts.append(tabulate(caption, table[:MOST_ROWS], fields_of(table), note))
+    return Content(parts)
+
+
+def agreement(fit: Fit) -> Content:
+    found, share = agreement_of(fit.data, MOST_PAIRS)
+    alpha = found.coefficients.loc["krippendorff_alpha", "estimate"]
+    if np.isnan(alpha):
+        raise AlmaError(f"Agreement is undefined: {found.undefined['krippendorff_alpha']}")
+    _, tone, level, meaning = next(entry for entry in _LEVELS if alpha >= entry[0])
+    names = list(_COEFFICIENTS)[: None if found.level == "nominal" else 1]
+    table = found.coefficients.loc[names].dropna(subset="estimate").rename(index=_COEFFICIENTS)
+    table.columns = ["value", "value_low", "value_high"]
+    note = f"Measured on {counted(found.items, _kind(fit).QUESTION)} that two or more coders saw"
+    note += "." if share == 1 else f", from a random {share:.1%} of the data."
+    parts: list[Part] = [
+        Finding(tone, f"Agreement is {level}", [meaning]),
+        f"This is how far coders {_kind(fit).AGREE_ON}, before any model. On the scale of alpha "
+        "and kappa, 1 is full agreement, and 0 is what chance would give.",
+        tabulate("", table.rename_axis("measure"), {"value": Field("Value", decimal)}, note),
+    ]
+    return Content(parts, Gist(decimal(alpha), f"agreement (alpha), which is {level}", tone))
+
+
+def coders(fit: Fit) -> Content:
+    if fit.data.anonymous:
+        raise AlmaError("These data do not say who gave each label, so no coder can be judged.")
+    table, fields = fit.coders, _kind(fit).CODERS
+    by = next(name for name, field in fields.items() if field.bar)
+    flagged = ~table["flags"].isin(["", "too few labels"]).to_numpy()
+    rows = table.iloc[np.lexsort((table[by], ~flagged))[:MOST_CODERS]]
+    rows = rows.rename(columns=_bound_last)
+    order = f"Flagged coders come first, and then the rest from the lowest {by} up."
+    note = (
+        f"Only the first {len(rows):,} of the {len(table):,} coders are listed, and searched. "
+        "All are in coders.csv, or fit.coders."
+    )
+    parts: list[Part] = [
+        f"Coders are judged against the model's best answers. {order} A flag is a reason to read "
+        "some of a coder's work, and no proof that it is careless: a lone expert can be outvoted.",
+        tabulate("", rows.rename_axis("coder"), fields, note * (len(rows) < len(table))),
+    ]
+    if len(table) > 1 and table[by].nunique() == 1:
+        parts[0] = "This model takes all coders to be alike, so it gives them the same figures."
+    times = {flag: table["flags"].str.contains(flag).sum() for flag in FLAGS}
+    if raised := {f"{flag} ({n:,})": FLAGS[flag] for flag, n in times.items() if n}:
+        parts.append(Facts(raised))
+    caption = f"of {counted(len(table), 'coder')} flagged for their work"
+    return Content(parts, Gist(f"{flagged.sum():,}", caption, "warn" if flagged.any() else "plain"))
+
+
+def items(fit: Fit) -> Content:
+    doubts = _kind(fit).doubts(fit)
+    caption = f"{doubts.noun}{' needs' if doubts.total == 1 else 's need'} a second look"
+    gist = None if doubts.total is None else Gist(f"{doubts.total:,}", caption)
+    if doubts.total == 0:
+        return Content(
+            [f"The model is in doubt about no {doubts.noun}. It can still be wrong."], gist
+        )
+    listed = doubts.rows["copies"].fillna(1).sum() if "copies" in doubts.rows else len(doubts.rows)
+    note = ""
+    if listed < (total := doubts.total or len(fit.labels)):
+        table = "spans" if doubts.noun == "span" else "labels"
+        note = (
+            f"Only the first {listed:,.0f} of {counted(total, doubts.noun)} are listed, and "
+            f"searched. All are in {table}.csv, or fit.{table}."
+        )
+    return Content([doubts.explanation, tabulate("", doubts.rows, doubts.fields, note)], gist)
+
+
+def _kind(fit: Fit) -> Any:
+    return for_kind("report.kinds", fit.data.kind, "A report")
+
+
+def _bound_last(column: str) -> str:
+    """`accuracy_low[yes]` as `accuracy[yes]_low`."""
+    return re.sub(r"(_low|_high)(\[.*\])$", r"\2\1", column)
+
+
+def _against_gold(fit: Fit) -> list[str]:
+    try:
+        return str(score(fit)).splitlines()[:1] if len(fit.data.gold) else []
+    except AlmaError as error:
+        return [str(error)]

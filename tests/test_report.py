@@ -1,0 +1,445 @@
+"""The report: what it says, for every kind, and how it behaves in a browser."""
+
+import base64
+import hashlib
+import re
+import shutil
+from dataclasses import replace
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import alma_models as alma
+from alma_models.cli import main
+from alma_models.kinds import kinds_in
+from alma_models.report import checks, doubts, sections, write_report
+from alma_models.report.tables import Field, percent, tabulate
+from alma_models.scoring.any_kind import agreement_of
+from tests.helpers import read, table
+
+SAVED = Path(__file__).parent / "saved"
+SECTIONS = ["verdict", "results", "agreement", "coders", "items", "checks", "run"]
+# Addresses are relative, so that even a broken page would ask for nothing outside its folder.
+HOSTILE = [
+    "<script>window.ran=1</script>",
+    '"><img src=leak.png onerror="window.ran=1">',
+    "</style></title></table><link rel=stylesheet href=leak.css>",
+    "'><svg onload=window.ran=1><a href=javascript:window.ran=1>",
+    "{{ 7*7 }} &lt;b&gt; <!--",
+    "a\u202eb\x1b[31m",
+]
+
+
+class Page(HTMLParser):
+    """A report's tags, and by section its text and its tables, as lists of rows."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.html, self.tags, self.text, self.tables = path.read_text("utf-8"), [], {}, {}
+        self.section = self.row = None
+        self.feed(self.html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+        if tag == "section":
+            self.section = dict(attributes)["id"]
+            self.text[self.section], self.tables[self.section] = "", []
+        elif tag == "table":
+            self.tables[self.section].append([])
+        elif tag == "tr":
+            self.tables[self.section][-1].append(row := [])
+            self.row = row
+        elif tag in ("th", "td"):
+            self.row.append("")
+
+    def handle_endtag(self, tag):
+        self.row = None if tag == "tr" else self.row
+        self.section = None if tag == "section" else self.section
+
+    def handle_data(self, text):
+        if self.section:
+            self.text[self.section] += text
+        if self.row:
+            self.row[-1] += text
+
+    def table(self, section):
+        heading, *rows = ([cell.strip() for cell in row] for row in self.tables[section][0])
+        return pd.DataFrame(rows, columns=heading)
+
+
+@pytest.fixture
+def report(tmp_path, monkeypatch):
+    """Without the predictive checks unless they are asked for, since each must be compiled."""
+
+    def report(fits, checked=False, **options):
+        with monkeypatch.context() as patch:
+            if not checked:
+                patch.setattr(checks, "LARGEST", 0)
+            write_report(fits, tmp_path / "report.html", **options)
+        page = Page(tmp_path / "report.html")
+        assert "could not be made" not in page.html
+        assert not re.search(r"\bnan\b", " ".join(page.text.values()), re.IGNORECASE)
+        return page
+
+    return report
+
+
+def failed(fit):
+    return replace(fit, run=replace(fit.run, problems=("The chains disagree.",)))
+
+
+def ranked(**rows):
+    columns = ["elpd_diff", "se_diff", "weight", "warning"]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
+
+
+def test_the_page_gives_the_fits_own_figures(report, crowd_fit):
+    page, diagnosis = report(crowd_fit, checked=True), alma.diagnose(crowd_fit)
+    assert list(page.text) == SECTIONS
+    assert not diagnosis.misfit
+    assert page.text["verdict"].split("\n")[2] == "The fit passed every check"
+    for check in diagnosis.predictive.values():
+        assert f"No misfit was found (p = {check.p_value:.2f})" in page.text["checks"]
+    alpha = alma.agreement(crowd_fit.data).coefficients.loc["krippendorff_alpha"]
+    assert page.table("agreement")["Value"][0] == "{:.2f} {:.2f} to {:.2f}".format(*alpha)
+
+    coders = crowd_fit.coders.sort_values("accuracy").filter(regex="^accuracy(_low|_high)?$")
+    assert page.table("coders")["Coder"].tolist() == list(map(str, coders.index))
+    assert page.table("coders")["Accuracy"][0] == "{:.1%} {:.1%} to {:.1%}".format(*coders.iloc[0])
+
+    unsure = crowd_fit.labels.query("confidence < 0.95").sort_values("confidence", kind="stable")
+    items, given = page.table("items"), crowd_fit.data.to_frame().groupby("item")["label"]
+    assert items["Item"].tolist() == list(map(str, unsure.index))
+    assert f"{len(unsure)} items need a second look" in page.text["verdict"]
+    for item, row in zip(unsure.index, items.to_dict("records"), strict=True):
+        votes = {f"{n} for {name}" for name, n in given.get_group(item).value_counts().items()}
+        assert set(row["Votes"].split(", ")) == votes
+        best = crowd_fit.probabilities.loc[item].nlargest(2).index.tolist()
+        assert [row["Best label"], row["Runner-up"]] == best
+
+
+def test_a_misfit_is_in_the_verdict(report, crowd_fit):
+    codes = crowd_fit.data.codes
+    lazy = codes._replace(label=np.where(codes.coder == 0, 0, codes.label).astype(np.int32))
+    page = report(replace(crowd_fit, data=replace(crowd_fit.data, codes=lazy)), checked=True)
+    assert "Use with care" in page.text["verdict"]
+    assert "label frequencies per coder" in page.text["verdict"]
+    assert page.table("checks").loc[0, ["Coder", "Label", "Seen"]].tolist() == ["0", "x", "100.0%"]
+
+
+def test_a_failed_fit_says_so_first(report, crowd_fit):
+    verdict = report(failed(crowd_fit), checked=True).text["verdict"]
+    assert verdict.strip().startswith("Do not rely on this fit")
+    assert "The chains disagree." in verdict
+
+
+def test_without_the_models_code_only_the_checks_are_missing(report, crowd_fit):
+    page = report(replace(crowd_fit, model=None, model_name="mine"), checked=True)
+    assert "was not checked" in page.text["verdict"]
+    assert "needs the code of the model mine" in page.text["checks"]
+    assert len(page.table("coders")) == 6
+
+
+def test_a_section_that_breaks_loses_no_other(crowd_fit, tmp_path):
+    broken = replace(crowd_fit, model=None, probabilities=crowd_fit.probabilities[:1])
+    with pytest.warns(alma.AlmaWarning, match="second look' could not be made"):
+        write_report(broken, tmp_path / "report.html")
+    page = Page(tmp_path / "report.html")
+    assert "could not be made (IndexError" in page.text["items"]
+    assert len(page.table("coders")) == 6
+
+
+def test_what_is_capped_is_counted(report, crowd_fit, monkeypatch):
+    monkeypatch.setattr(sections, "MOST_CODERS", 2)
+    monkeypatch.setattr(sections, "MOST_PAIRS", 1)
+    monkeypatch.setattr(doubts, "MOST_ITEMS", 3)
+    best = crowd_fit.coders["accuracy"].idxmax()
+    coders = crowd_fit.coders.assign(flags=np.where(crowd_fit.coders.index == best, "biased", ""))
+    page = report(replace(crowd_fit, coders=coders))
+    assert page.table("coders")["Coder"].tolist() == [str(best), str(coders["accuracy"].idxmin())]
+    assert "first 2 of the 6 coders" in page.text["coders"]
+    assert "biased (1)" in page.text["coders"]
+    assert len(page.table("items")) == 3
+    assert f"first 3 of {(crowd_fit.labels['confidence'] < 0.95).sum()} items" in page.text["items"]
+    assert "from a random 83.3% of the data" in page.text["agreement"]
+    assert "alma.diagnose(fit)" in page.text["checks"]
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.nc")), ids=lambda path: path.stem)
+def test_every_kept_fit_has_a_report(report, path):
+    assert list(report(alma.open_fit(path)).text) == SECTIONS
+
+
+def test_every_kind_has_its_module():
+    assert kinds_in("report.kinds") == kinds_in("results.kinds")
+
+
+def label_sets():
+    rows = "a:u=x|y a:v=x a:w=x|y b:u=z b:v=y|z c:u=x c:w=z"
+    return alma.read(table(rows), kind="label_sets")
+
+
+def vote_counts():
+    votes = pd.DataFrame({"item": list("abcd"), "x": [3, 1, 0, 2], "y": [0, 2, 4, 2]})
+    return alma.read(votes, format="votes")
+
+
+def simulated(model):
+    return lambda: alma.simulate(model, items=12, coders=4, labels_per_item=3)
+
+
+# By case: the data, the model, the method, and a column of the items and of the coders.
+FAMILIES = {
+    "label_sets": (label_sets, None, "vb", "Class most in doubt", "Ticks"),
+    "vote_counts": (vote_counts, None, "vb", "Votes", None),
+    "mentions": (simulated("mpa"), "mpa", "vb", "Best reading", "Judgements"),
+    "sequences": (simulated("hmm_crowd"), "hmm_crowd", "vb", "Text", "Missed"),
+    "comparisons": (simulated("bradley_terry"), None, "map", "Times shown", "Picks first"),
+    "best_worst": (simulated("best_worst"), None, "map", "Times shown", "Choices"),
+    "ratings": (simulated("rating"), None, "svi", "Highest", "Noise"),
+    "features": (simulated("crowd_layer"), "crowd_layer", "adam", "Votes", "Accuracy"),
+}
+
+
+def family_report(report, name, checked):
+    make, model, method, of_items, of_coders = FAMILIES[name]
+    fit = alma.fit(make(), model, method=method)
+    page = report(fit, checked)
+    assert list(page.text) == SECTIONS
+    assert of_items in page.table("items")
+    if of_coders:
+        assert len(page.table("coders")[of_coders]) == len(fit.coders)
+    else:
+        assert "do not say who gave each label" in page.text["coders"]
+    intervals = "90% intervals" in page.text["results"] + page.text["items"]
+    assert not (intervals and fit.run.gives == "point")
+    return page
+
+
+@pytest.mark.parametrize("name", ["label_sets", "comparisons"])
+def test_each_kind_has_its_own_columns(report, name):
+    family_report(report, name, checked=False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", FAMILIES)
+def test_each_family_is_checked(report, name):
+    assert family_report(report, name, checked=True).tables["checks"]
+
+
+def coefficient(rows, columns, kind, name="raw"):
+    data = alma.read(pd.DataFrame(map(str.split, rows), columns=columns.split()), kind=kind)
+    return agreement_of(data)[0].coefficients.loc[name, "estimate"]
+
+
+def test_agreement_on_choices_ignores_the_order_of_showing():
+    rows = ["u a b first", "v b a second", "u a c first", "v c a first", "u b c tie", "v c b tie"]
+    assert coefficient(rows, "coder first second label", "comparisons") == pytest.approx(2 / 3)
+    rows = ["u a b c a c", "v c b a a b", "u a b d d a", "v a b d b a"]
+    assert coefficient(rows, "coder item1 item2 item3 best worst", "best_worst") == 1 / 2
+
+
+def test_agreement_on_sets_and_ratings():
+    assert agreement_of(label_sets())[0].coefficients["estimate"]["raw"] == pytest.approx(1 / 9)
+    rows = "a:u=1 a:v=2 b:u=5 b:v=4 b:w=5 c:u=3 c:w=1"
+    as_ratings = agreement_of(read(rows, kind="ratings"))[0].coefficients["estimate"]
+    as_classes = alma.agreement(read(rows), "interval").coefficients["estimate"]
+    assert as_ratings["krippendorff_alpha"] == pytest.approx(as_classes["krippendorff_alpha"])
+
+
+def test_a_bar_is_drawn_to_scale_and_a_doubt_never_rounds_away():
+    rows = pd.DataFrame({"x": [2, 6, np.nan], "x_low": [0, 5, 1], "x_high": [3, 10, 1]})
+    bar = tabulate("", rows, {"x": Field("X", str, bar=True)}).columns[-1]
+    assert [list(cell.marks) for cell in bar.cells] == [[20, 0, 30], [60, 50, 100], []]
+    assert list(map(percent, [0, 1e-5, 0.99999, 1])) == ["0.0%", "<0.1%", ">99.9%", "100.0%"]
+
+
+@pytest.mark.parametrize(
+    ("rival", "doubt", "expected"),
+    [
+        ((-9, 4), False, "'b' predicts best\nIt is clearly ahead"),
+        ((-7, 4), False, "No model is clearly the best"),
+        ((-9, 4), True, "The score of 'a' is itself in doubt"),
+    ],
+)
+def test_a_ranking_says_whether_it_is_clear(report, crowd_fit, rival, doubt, expected):
+    other = replace(crowd_fit, labels=crowd_fit.labels.assign(label="x"))
+    comparison = ranked(a=(*rival, 0.1, doubt), b=(0, 0, 0.9, False))
+    page = report({"a": other, "b": crowd_fit}, comparison=comparison)
+    assert expected in page.text["verdict"]
+    assert page.table("ranking")["Model"].tolist() == ["b", "a"]
+    differ = (crowd_fit.labels["label"] != "x").mean()
+    assert page.table("ranking")["Labels that differ"].tolist() == ["0.0%", f"{differ:.1%}"]
+    assert "What 'b' found" in page.text["results"]
+
+
+def test_a_ranking_with_a_failed_fit_or_without_code(report, crowd_fit):
+    comparison = ranked(a=(0, 0, 1, False), b=(-9, 1, 0, False))
+    page = report({"a": crowd_fit, "b": failed(crowd_fit)}, comparison=comparison)
+    assert "Do not rely on this ranking" in page.text["verdict"]
+    page = report({"a": failed(crowd_fit), "b": replace(crowd_fit, model=None)})
+    assert "could not be ranked\nThis needs the code" in page.text["verdict"]
+    assert "What 'b' found" in page.text["results"]
+
+
+def test_mistakes_are_refused_and_replace_nothing(crowd_fit, tmp_path):
+    path, other = tmp_path / "report.html", alma.open_fit(SAVED / "format1-vb.nc")
+    path.write_text("earlier")
+    for fits, options, message in [
+        ({}, {}, "no fits"),
+        (alma.aggregate(crowd_fit.data, "majority"), {}, "needs what fit"),
+        ({"a": crowd_fit, "b": other}, {}, "different labels"),
+        ({"a": crowd_fit, "b": crowd_fit}, {"comparison": ranked(a=[0] * 4)}, "not what compare"),
+    ]:
+        with pytest.raises(alma.AlmaError, match=message):
+            write_report(fits, path, **options)
+    assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "earlier")]
+
+
+def test_the_command(crowd_fit, tmp_path, monkeypatch, capsys):
+    def run(line):
+        with pytest.raises(SystemExit) as stopped:
+            main(["report", *line.split()])
+        return stopped.value.code, capsys.readouterr().err
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(checks, "LARGEST", 0)
+    crowd_fit.save("one/fit.nc")
+    crowd_fit.save("two/fit.nc")
+    for line, written in [
+        ("one/fit.nc", "one/report.html"),
+        ("one --out pages", "pages/report.html"),
+        ("one --out pages/mine.html", "pages/mine.html"),
+        ("one two", "report.html"),
+    ]:
+        assert run(line) == (0, f"Wrote {Path(written)}\n")
+    assert Path("one/report.html").read_bytes() == Path("pages/mine.html").read_bytes()
+    names = Page(Path("report.html")).table("ranking")["Model"]
+    assert set(map(Path, names)) == {Path("one/fit.nc"), Path("two/fit.nc")}
+    for line, message in [
+        ("absent.nc", "There is no file"),
+        ("report.html", "not a saved fit"),
+        ("one --out one/fit.nc", "Cannot write"),
+    ]:
+        status, said = run(line)
+        assert status == 2
+        assert message in said
+
+
+@pytest.fixture(scope="module")
+def hostile_fit(tmp_path_factory):
+    """Simulated, with markup in the names of its items, coders, classes, model and file."""
+    rows = pd.DataFrame({"item": np.arange(90).repeat(3), "coder": np.arange(270) * 7 % 18})
+    slips = np.random.default_rng(2).choice(3, len(rows), p=[0.7, 0.15, 0.15])
+    rows["label"] = (rows["item"] + slips) % 3
+    for column in ("item", "coder", "label"):
+        codes = pd.factorize(rows[column], sort=True)[0]
+        rows[column] = [f"{column} {code} {HOSTILE[code % len(HOSTILE)]}" for code in codes]
+    path = tmp_path_factory.mktemp("hostile") / "<img src=leak.png onerror=window.ran=1>.csv"
+    rows.to_csv(path, index=False)
+    return replace(alma.fit(alma.read(path), method="vb"), model_name=HOSTILE[2])
+
+
+def hostile_comparison(fit):
+    rows = {name: (-place, 1, 0, True) for place, name in enumerate(HOSTILE)}
+    return dict.fromkeys(HOSTILE, fit), ranked(**rows)
+
+
+def test_names_stay_text(report, hostile_fit, crowd_fit):
+    fits, comparison = hostile_comparison(hostile_fit)
+    pages = report(hostile_fit), report(fits, comparison=comparison)
+    usual = {tag for tag, _ in report(crowd_fit).tags} | {"mark"}
+    for page in pages:
+        assert {tag for tag, _ in page.tags} <= usual
+        assert [tag for tag, _ in page.tags].count("script") == 1
+        names = {name for _, attributes in page.tags for name in attributes}
+        assert not {name for name in names if name.startswith("on") or name in ("src", "style")}
+        assert all(given.get("href", "#")[0] == "#" for _, given in page.tags)
+        assert all(text in page.text["coders"] for text in [*HOSTILE[:-1], r"a\u202eb\x1b[31m"])
+        assert "onerror=window.ran=1>.csv" in page.text["run"]
+
+
+def test_the_policy_allows_only_the_pages_own_style_and_script(report, crowd_fit):
+    page = report(crowd_fit)
+    policy = next(given["content"] for _, given in page.tags if "http-equiv" in given)
+    allowed = dict(rule.split(" ", 1) for rule in policy.split("; "))
+    assert allowed["default-src"] == allowed["base-uri"] == allowed["form-action"] == "'none'"
+    for tag in ("style", "script"):
+        content = re.search(f"<{tag}>(.*)</{tag}>", page.html, re.DOTALL)[1]
+        digest = base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()
+        assert allowed[f"{tag}-src"] == f"'sha256-{digest}'"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        pytest.skip("there is no chromium on the PATH")
+    api = pytest.importorskip("playwright.sync_api", reason="the browser test needs playwright")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+
+
+def opened(browser, path, **options):
+    """The tab, and all that it requests or complains of."""
+    tab, events = browser.new_page(offline=True, **options), []
+    tab.on("request", lambda request: events.append(request.url))
+    tab.on("console", lambda message: events.append(message.text))
+    tab.on("pageerror", lambda error: events.append(str(error)))
+    tab.goto(path.as_uri())
+    return tab, events
+
+
+@pytest.mark.slow
+def test_in_a_browser_no_name_runs_and_nothing_is_requested(browser, report, hostile_fit, tmp_path):
+    fits, comparison = hostile_comparison(hostile_fit)
+    report(fits, checked=True, comparison=comparison)
+    path = tmp_path / "report.html"
+    tab, events = opened(browser, path, viewport={"width": 360, "height": 700})
+    for button in tab.locator("button:visible").all():
+        button.click()
+    tab.locator("#coders input").fill(HOSTILE[1])
+    assert tab.locator("#coders tbody th:visible").filter(has_text=HOSTILE[1]).count() == 3
+    assert tab.evaluate("window.ran") is None
+    assert events == [path.as_uri()]
+    assert tab.evaluate("document.documentElement.scrollWidth") == 360
+
+    # Were escaping to fail, the policy alone would stop them; without it, they do run.
+    leaky = path.read_text("utf-8").replace("<main>", "<main>" + "".join(HOSTILE[:2]))
+    for html, ran in ((leaky, None), (leaky.replace("Content-Security-Policy", "none"), 1)):
+        path.write_text(html, "utf-8")
+        assert opened(browser, path)[0].evaluate("window.ran") == ran
+
+
+@pytest.mark.slow
+def test_in_a_browser_tables_sort_search_and_fold(browser, report, hostile_fit, tmp_path):
+    coders = hostile_fit.coders.reset_index(drop=True)
+    coders["labels"] = np.random.default_rng(0).permutation(18) * 150  # as text, 1,050 < 150
+    coders["flags"] = ["spammer"] * 2 + [""] * 16
+    coders.loc[5, "accuracy"] = np.nan
+    report(replace(hostile_fit, coders=coders.set_axis([f"c{n}" for n in range(18)])))
+    section = opened(browser, tmp_path / "report.html")[0].locator("#coders")
+
+    def after(*buttons):
+        for name in buttons:
+            section.get_by_role("button", name=name).click()
+        return [int(name[1:]) for name in section.locator("tbody th:visible").all_inner_texts()]
+
+    assert len(after()) == 12
+    assert after("Labels") == coders["labels"].nsmallest(12).index.tolist()
+    assert after("Show all", "Coder") == list(range(18))
+    for ascending in (True, False):
+        expected = coders["accuracy"].sort_values(ascending=ascending).index.tolist()
+        assert after("Accuracy") == expected
+    section.locator("input").fill(" SPAM")
+    assert sorted(after()) == [0, 1]
+    assert section.get_by_role("status").inner_text() == "2 of 2 matching rows shown"
+    section.locator("input").fill("c17")
+    assert after() == [17]
+
+    plain = opened(browser, tmp_path / "report.html", java_script_enabled=False)[0]
+    assert plain.locator("#coders tbody th:visible").count() == 18
