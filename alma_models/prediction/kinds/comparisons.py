@@ -72,12 +72,13 @@ def predict(
 def _of_items(
     subject: Subject, draws: Arrays, asked: Question, noise: unseen.Noise
 ) -> tuple[Arrays, Any]:
-    """Draws x items, and which items are new: by their name, or else by their features."""
+    """Draws x items, and which items are new: by their name, or by their features."""
     data, position = subject.data, locate(asked.items, subject.data.items)
     new, rows = position < 0, None
     if subject.model.features and asked.features is not None:
         rows = _matching(asked.features, data.features, "item")
         new |= ~np.isclose(rows, data.features.take(position).dense(), atol=1e-5).all(axis=1)
+        new |= data.labels_per("item")[position] == 0
     found: Arrays = {
         k: draws[k][:, position] for k in ("utility", "factor", "offset") if k in draws
     }

@@ -8,6 +8,7 @@ import pandas as pd
 
 from alma_models.data.best_worst import BestWorst
 from alma_models.data.choices import NOTHING, ChoiceCodes
+from alma_models.data.names import natural_order
 from alma_models.errors import AlmaError
 from alma_models.readers import choices
 from alma_models.readers.choices import bare, column_for
@@ -15,7 +16,8 @@ from alma_models.readers.columns import find_column
 from alma_models.text import counted, listed
 
 _BEST, _WORST = ("best", "bestitem", "most"), ("worst", "worstitem", "least")
-_SHOWN = re.compile(r"(item|option|shown|term)(\d+|[a-h])|first|second|third|fourth|fifth")
+_NUMBERED = re.compile(r"(item|option|shown|term)(\d+|[a-h])")
+_ORDINALS = ("first", "second", "third", "fourth", "fifth")
 
 
 def recognises(table: pd.DataFrame) -> bool:
@@ -51,7 +53,7 @@ def from_table(
     utilities = choices.gold_utilities(gold, items, notices)
     codes = ChoiceCodes(sets, who, np.column_stack([top, bottom]), 0 * who + NOTHING, utilities)
     faults = {
-        "fewer than two items": sets[:, 1] == NOTHING,
+        "fewer than two items": ((sets == sets[:, :1]) | (sets == NOTHING)).all(axis=1),
         "no label": (top == NOTHING) & (bottom == NOTHING),
         "one item as both best and worst": is_worst.any(axis=1) & (bottom == NOTHING),
     }
@@ -67,7 +69,9 @@ def from_table(
 
 def _shown_columns(table: pd.DataFrame, given: Sequence[Hashable] | None) -> list[Hashable]:
     if given is None:
-        found = [column for column in table.columns if _SHOWN.fullmatch(bare(column))]
+        columns = {bare(column): column for column in table.columns}
+        names = natural_order(filter(_NUMBERED.fullmatch, columns)) or _ORDINALS
+        found = [columns[name] for name in names if name in columns]
     else:
         listing = given if isinstance(given, list | tuple) else [given]
         found = [find_column(table, "shown", column) for column in listing]

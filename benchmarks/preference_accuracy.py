@@ -1,0 +1,85 @@
+"""`python -m benchmarks.preference_accuracy` prints the tables of docs/preferences.md."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+import alma_models as alma
+from benchmarks.preference_sets import convincingness, embedded
+
+
+def held_out_topics(model: alma.models.Model, with_length: bool) -> pd.DataFrame:
+    """A row of scores for each topic of UKPConvArg1, from a fit to the first judgement of each
+    pair in the others. The personal scores are of all five judgements of the topic's pairs."""
+    judgements, arguments = convincingness()
+    features = embedded(arguments["text"])
+    if with_length:  # one feature among 385 needs a short length scale to be heard
+        model = model(length_scale=[1.0] * features.shape[1] + [0.1])
+        features["length"] = np.log(arguments["text"].str.len())
+    data = alma.read(judgements[judgements["turn"] == 0].drop(columns="gold"), features=features)
+    topic_of_row = arguments["topic"][data.to_frame()["first"]]
+    rows = {}
+    for topic, unseen in judgements.groupby("topic"):
+        # A subset keeps every item and coder, so all the fits share one compiled program.
+        rest = data.subset(topic_of_row != topic)
+        fit = alma.fit(rest, model, method="svi", batch_size=6000, progress=False)
+        predicted = alma.predict(fit, unseen, features=features)
+        pairs = alma.score(predicted, alma.read(unseen))
+        ranks = alma.score(predicted, alma.read(unseen, gold=arguments["gold"]))
+        typical = alma.predict(fit, unseen, features=features, personal=False).probabilities
+        once = (unseen["turn"] == 0).to_numpy()
+        rows[topic] = {
+            "accuracy": pairs.accuracy,
+            "kendall": ranks.kendall,
+            "spearman": ranks.spearman,
+            "cross entropy": pairs.cross_entropy,
+            "cross entropy of choices": -np.log(
+                _chance(typical[once], unseen["gold"][once])
+            ).mean(),
+            "personal accuracy": (_chance(predicted.probabilities, unseen["label"]) > 0.5).mean(),
+            "personal log loss": -np.log(_given(predicted.probabilities, unseen["label"])).mean(),
+            "reliable": not fit.run.problems,
+        }
+    return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def split_halves(per_item: int, seed: int = 0) -> dict[str, float]:
+    """Spearman's correlation between two disjoint samples of Ruddit's choices, by each method.
+
+    Each sample shows an item about `per_item` times; all the data show it 48 times.
+    """
+    data = alma.load("ruddit")
+    size = min(per_item * len(data) // 48, len(data) // 2)
+    half = np.random.default_rng(seed).permutation(len(data)) // size
+    halves = [data.subset(half == number) for number in range(2)]
+    in_both = np.minimum(*(part.labels_per("item") for part in halves)) > 0
+    methods = {
+        "best_worst_counts": lambda part: alma.aggregate(part, "best_worst_counts"),
+        "best_worst": lambda part: alma.fit(part, "best_worst", method="map", progress=False),
+    }
+    found = {}
+    for name, method in methods.items():
+        one, other = (method(part).labels["label"][in_both] for part in halves)
+        found[name] = one.corr(other, "spearman")
+    return found
+
+
+def _given(probabilities: pd.DataFrame, outcomes: pd.Series) -> np.ndarray:
+    column = probabilities.columns.get_indexer(outcomes)
+    return probabilities.to_numpy()[np.arange(len(column)), column]
+
+
+def _chance(probabilities: pd.DataFrame, outcomes: pd.Series) -> np.ndarray:
+    """Of each outcome that is no tie, given that there is a winner."""
+    decided = outcomes.isin(["first", "second"]).to_numpy()
+    wins = probabilities[decided][["first", "second"]]
+    return _given(wins, outcomes[decided]) / wins.sum(axis=1).to_numpy()
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", alma.AlmaWarning)
+    print(pd.DataFrame({n: split_halves(n) for n in (2, 4, 8, 24)}).round(3))
+    runs = ("gppl", False), ("gppl", True), ("crowd_gppl", True)
+    means = {run: held_out_topics(alma.models.resolve(run[0]), run[1]).mean() for run in runs}
+    print(pd.DataFrame(means).rename_axis(columns=["model", "with length"]).round(3))
