@@ -1,0 +1,75 @@
+"""The manual's examples run, and its reference is complete."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import alma_models as alma
+from alma_models.cli import main
+from tests.examples import example
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# A block after this comment needs a cluster or the like.
+BLOCK = re.compile(r"(<!-- not run -->\n)?^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def examples(page):
+    """Its Python blocks, and its lines that call the command."""
+    for skipped, language, text in BLOCK.findall(page.read_text()):
+        if language == "python" and not skipped:
+            yield text
+        elif not skipped:
+            lines = (line for line in text.splitlines() if line.startswith("alma "))
+            yield from (shlex.split(line, comments=True)[1:] for line in lines)
+
+
+@pytest.fixture
+def users_files(tmp_path, monkeypatch, crowd):
+    """The files that the examples suppose, all simulated."""
+    monkeypatch.chdir(tmp_path)
+    rows = crowd.to_frame()
+    rows["coder"] = rows["coder"].map(dict(enumerate(["expert", *"bcdef"])))
+    rows.to_csv("labels.csv", index=False)
+    rows.assign(label=rows["label"].replace("z", "x|y")).iloc[:, :3].to_csv("tags.csv", index=False)
+    features = np.eye(3)[crowd.codes.gold] + np.random.default_rng(0).normal(0, 0.5, (120, 3))
+    pd.DataFrame(features, crowd.items, list("abc")).to_csv("features.csv")
+    return rows
+
+
+def runs(page):
+    marks = [] if page.name == "index.md" else pytest.mark.slow
+    return pytest.param(page, marks=marks, id=page.stem)
+
+
+@pytest.mark.parametrize("page", [runs(page) for page in PAGES if any(examples(page))])
+def test_examples(page, users_files):
+    for name, kind in {"scores.csv": "ratings", "pairs.csv": "comparisons", "sets.csv": "best_worst"}.items():
+        if name in page.read_text():
+            table = example(kind).to_frame().drop(columns="gold", errors="ignore")
+            named = [column for column in table if column not in ("coder", "label")]
+            table[named] = table[named].map(lambda n: chr(65 + n) if n < 26 else n)
+            table.to_csv(name, index=False)
+    names = {"alma": alma, "data": alma.read(users_files)}
+    for step in examples(page):
+        if isinstance(step, str):
+            exec(step, names)
+        else:
+            with pytest.raises(SystemExit, match="0"):
+                main(step)
+
+
+def test_the_reference_has_every_public_name():
+    listed = set(re.findall(r"^::: alma_models\.(\S+)", (ROOT / "docs/api.md").read_text(), re.M))
+    public = {*alma.__all__} - {"__version__", "models", "plots", "crowdkit"}
+    public |= {f"plots.{name}" for name in alma.plots.__all__}
+    assert listed == public | {"models.model", "models.Model", "crowdkit"}
+
+
+def test_the_equations_have_every_model():
+    written = re.findall(r"^(\w+)  ", (ROOT / "docs/equations.md").read_text(), re.M)
+    assert sorted(written) == sorted(alma.models.REGISTRY)
