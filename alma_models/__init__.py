@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from alma_models.readers import datasets as datasets
     from alma_models.readers import load as load
     from alma_models.readers import read as read
+    from alma_models.report import write_report as write_report
     from alma_models.results.record import Fit as Fit
     from alma_models.results.storage import open_fit as open_fit
     from alma_models.scoring import Agreement as Agreement
@@ -84,6 +85,7 @@ _PUBLIC = {
     "likelihoods.latent_chain": ["LatentChain"],
     "prediction": ["predict"],
     "readers": ["datasets", "load", "read"],
+    "report": ["write_report"],
     "results.record": ["Fit"],
     "results.storage": ["open_fit"],
     "scoring": ["Agreement", "Score", "agreement", "score"],

@@ -1,4 +1,4 @@
-"""Write `simulated_reviews.csv`. Nobody gave these labels: they are drawn from Dawid-Skene."""
+"""Write `simulated_reviews.csv`, which is drawn from Dawid-Skene, and the README's picture."""
 
 from pathlib import Path
 
@@ -35,3 +35,7 @@ table = data.to_frame()
 table["item"] = [f"review_{number + 1}" for number in table["item"]]
 table["coder"] = np.array(list(CODERS))[table["coder"]]
 table.to_csv(Path(__file__).with_name("simulated_reviews.csv"), index=False)
+
+axes = alma.plots.coders(alma.fit(table))
+axes.set_title("Eight simulated coders")
+axes.figure.savefig(Path(__file__).parent.parent / "docs" / "coders.png", dpi=100)

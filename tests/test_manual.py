@@ -48,7 +48,11 @@ def runs(page):
 
 @pytest.mark.parametrize("page", [runs(page) for page in PAGES if any(examples(page))])
 def test_examples(page, users_files):
-    for name, kind in {"scores.csv": "ratings", "pairs.csv": "comparisons", "sets.csv": "best_worst"}.items():
+    for name, kind in {
+        "scores.csv": "ratings",
+        "pairs.csv": "comparisons",
+        "sets.csv": "best_worst",
+    }.items():
         if name in page.read_text():
             table = example(kind).to_frame().drop(columns="gold", errors="ignore")
             named = [column for column in table if column not in ("coder", "label")]

@@ -3,6 +3,7 @@
 import sys
 import threading
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -83,6 +84,8 @@ def _fit(data: Data, settings: Table, out: Path | None, **machine: Any) -> None:
         files = {} if "rule" in settings else {"fit.nc": result.save}
         output.write_all(out, output.tables_of(result, data) | files)
     print(f"{result}\n\n{output.score_line(result, data)}".rstrip(), flush=True)
+    if out is not None and "rule" not in settings:  # last, so that Ctrl-C now loses no fit
+        output.write_all(out, {"report.html": partial(alma.write_report, result)})
 
 
 @app.command()
@@ -129,6 +132,8 @@ def compare(
     if out is not None:
         output.write_all(out, {"comparison.csv": lambda path: write_csv(table, path)})
     print(f"{table.attrs['criterion']} by {table.attrs['unit']}, on {data}\n{table_text(table)}")
+    if out is not None:
+        output.write_all(out, {"report.html": partial(alma.write_report, fits, comparison=table)})
 
 
 def _config(path: Path | None, runs: list[str] | None, models: list[str]) -> Config:

@@ -7,10 +7,9 @@ import numpy as np
 from alma_models.cli.app import app
 from alma_models.cli.options import reads_files
 from alma_models.data import Annotations, Data
-from alma_models.data.building import Columns, build
 from alma_models.errors import AlmaError
-from alma_models.readers.doubts import doubts_about, shown_columns
-from alma_models.scoring import agreement
+from alma_models.readers.doubts import doubts_about
+from alma_models.scoring.any_kind import agreement_of
 from alma_models.text import printable
 
 _KEYWORD = re.compile(r"\b([a-z]+)=(?:'([\w./]+)')?")
@@ -39,25 +38,13 @@ def inspect_files(data: Data, recognised: dict[str, str]) -> None:
 
 
 def _agreement(data: Data) -> str:
-    """Other kinds are compared as classes: a pair's outcome, a whole set, a mention's reading."""
-    if isinstance(data, Annotations):
-        return str(agreement(data))
-    if data.anonymous:
-        return "Agreement is not measured without coders."
-    table = data.to_frame()
-    if data.kind == "best_worst":
-        table["label"] = table["best"]
-    if data.kind == "ratings":  # a grid of 200 steps keeps the classes few
-        step = np.ptp(table["label"]) / 200 or 1
-        table["label"] = (table["label"] / step).round()
-    item = table[shown_columns(table) or list(data.items.names)].astype(object).map(str)
     try:
-        classes = build(Columns(item, table["coder"], table["label"].map(str)))
-    except AlmaError:
-        return "Agreement is not measured: the labels take too many different values."
+        found, _ = agreement_of(data)
+    except AlmaError as error:
+        return str(error)
     if data.kind != "ratings":
-        return str(agreement(classes))
-    alpha, low, high = agreement(classes, "interval").coefficients.loc["krippendorff_alpha"]
+        return str(found)
+    alpha, low, high = found.coefficients.loc["krippendorff_alpha"]
     if np.isnan(alpha):
         return "Agreement is undefined: no ratings of one item by two coders, or none differ."
     return f"Krippendorff's interval alpha is {alpha:.2f} (90% interval {low:.2f} to {high:.2f})."

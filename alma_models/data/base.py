@@ -93,7 +93,8 @@ class Data(ABC):
 
     def dimensions(self) -> dict[str, pd.Index]:
         """The names along each plate."""
-        return {"item": self.items, "coder": self.coders}
+        described = {} if self.features is None else {"feature": self.features.names}
+        return {"item": self.items, "coder": self.coders} | described
 
     @property
     def item_edges(self) -> np.ndarray | None:
