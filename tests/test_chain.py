@@ -40,7 +40,8 @@ def tables(data):
 
 
 def chain(design, tables):
-    return alma.LatentChain(design, *(np.log(t + 1e-300) - 1e30 * (t == 0) for t in tables))
+    moves, confusion, words = (np.log(t + 1e-300) - 1e30 * (t == 0) for t in tables)
+    return alma.LatentChain(design, moves, confusion, {"word": words})
 
 
 def call(likelihood, method, *args):
@@ -105,7 +106,11 @@ def test_drawn_counts_are_whole_and_average_to_the_expected_ones(data, tables):
     logs = chain(design, tables).parameters
 
     def counts(logs):
-        return jax.grad(lambda logs: alma.LatentChain(design, *logs).log_prob(labels).sum())(logs)
+        return jax.grad(
+            lambda logs: (
+                alma.LatentChain(design, *logs[:2], {"word": logs[2]}).log_prob(labels).sum()
+            )
+        )(logs)
 
     def drawn(key):
         with drawing(key):

@@ -120,7 +120,7 @@ def test_22_the_consensus_is_legal_whatever_the_coders_say(crowd):
 
 def test_only_scores_of_the_same_observations_are_compared(crowd, fit):
     other = alma.fit(crowd, "dawid_skene", method="vb")
-    with pytest.raises(alma.AlmaError, match="the labels and the words"):
+    with pytest.raises(alma.AlmaError, match="the labels and the tokens"):
         alma.compare({"bsc": fit, "tokens": other})
     with pytest.raises(alma.AlmaError, match="model of sequences"):
         alma.fit(alma.simulate(items=5), "bsc")

@@ -1,5 +1,7 @@
 """The distribution of tags, with each sequence's true tags summed out."""
 
+from collections.abc import Mapping
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
@@ -28,7 +30,8 @@ class LatentChain(Tagging):
     log_moves : array (class, class)
         Give an illegal move a finite weight such as -1e30: minus infinity makes gradients NaN.
     log_confusion : array (coder or 1, previous label or 1, class, label)
-    log_words : array (class, word), optional
+    log_words : mapping, optional
+        For each facet of the tokens that is emitted, such as `word`, an array (class, facet).
     """
 
     pytree_data_fields = ("design", "log_moves", "log_confusion", "log_words")
@@ -38,7 +41,7 @@ class LatentChain(Tagging):
         design: ChainDesign,
         log_moves: Float[Array, "class class"],
         log_confusion: Float[Array, "coder previous class label"],
-        log_words: Float[Array, "class word"] | None = None,
+        log_words: Mapping[str, Float[Array, "class facet"]] | None = None,
         *,
         validate_args: bool | None = None,
     ) -> None:
@@ -46,12 +49,13 @@ class LatentChain(Tagging):
         self.design = design
         self.log_moves = jnp.asarray(log_moves)
         self.log_confusion = jnp.asarray(log_confusion)
-        self.log_words = None if log_words is None else jnp.asarray(log_words)
+        self.log_words = {facet: jnp.asarray(table) for facet, table in (log_words or {}).items()}
         super().__init__(batch_shape=(), event_shape=(design.labels,), validate_args=validate_args)
 
     @property
     def scores(self) -> str:
-        return super().scores if self.log_words is None else "the labels and the words"
+        facets = ", ".join(sorted(self.log_words))
+        return f"the labels and the tokens ({facets})" if facets else super().scores
 
     @property
     def parameters(self) -> list[jax.Array]:
@@ -106,8 +110,8 @@ class LatentChain(Tagging):
         context += self._previous(value) if contexts > 1 else 0
         table = self.log_confusion.swapaxes(-1, -2).reshape(-1, classes)
         total = sum_by_item(design, table, jnp.asarray(context * classes + value))
-        if self.log_words is not None:
-            total += take(self.log_words.T, jnp.asarray(design.text["word"]))
+        for facet, table in self.log_words.items():
+            total += take(table.T, jnp.asarray(design.text[facet]))
         return self._allowed(total)
 
 

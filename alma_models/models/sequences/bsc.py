@@ -1,5 +1,6 @@
 """Bayesian sequence combination."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -46,8 +47,8 @@ def chain_priors(
     return Priors(positive("moves", moves), positive("vocabulary", vocabulary), rounded(rows))
 
 
-chain_model = model(
-    priors=chain_priors,
+chain_model = partial(
+    model,
     event_dims=parts.EVENT_DIMS | coder_models.EVENT_DIMS,
     coords=coder_models.COORDS,
     conjugate=True,
@@ -56,7 +57,7 @@ chain_model = model(
 )
 
 
-@chain_model
+@chain_model(priors=chain_priors)
 def bsc(
     design: ChainDesign,
     labels: Array | None = None,
@@ -81,6 +82,6 @@ def bsc(
     """
     require_choice("model of coders", coders, coder_models.CODER_MODELS)
     log_moves = parts.sample_log_moves(design, priors.moves)
-    log_words = parts.sample_log_words(design, priors.vocabulary) if words else None
+    log_words = parts.sample_log_words(design, priors.vocabulary, "word") if words else None
     log_confusion = coder_models.CODER_MODELS[coders](design, priors.confusion)
     numpyro.sample("label", LatentChain(design, log_moves, log_confusion, log_words), obs=labels)

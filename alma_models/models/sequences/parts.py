@@ -10,7 +10,9 @@ from alma_models.likelihoods import floored_log
 from alma_models.likelihoods.chain_design import ChainDesign
 from alma_models.likelihoods.summing import IMPOSSIBLE
 
-EVENT_DIMS = {"after_outside": ["from_outside"], "after_span": ["from_span"], "words": ["word"]}
+_SITES = {"word": "words", "shape": "shapes", "suffix": "suffixes"}
+EVENT_DIMS = {"after_outside": ["from_outside"], "after_span": ["from_span"]}
+EVENT_DIMS |= {site: [facet] for facet, site in _SITES.items()}
 
 
 def sample_log_moves(design: ChainDesign, concentration: np.ndarray) -> Float[Array, "class class"]:
@@ -26,11 +28,14 @@ def sample_log_moves(design: ChainDesign, concentration: np.ndarray) -> Float[Ar
 
 
 def sample_log_words(
-    design: ChainDesign, concentration: np.ndarray
-) -> Float[Array, "class word"] | None:
-    """How often each true tag has each word, if there are tokens."""
-    if not design.facets:
-        return None
-    flat = jnp.full(dict(design.facets)["word"], concentration)
+    design: ChainDesign, concentration: np.ndarray, *facets: str
+) -> dict[str, Array]:
+    """For each facet of the tokens, if there are any, how often each true tag has each value."""
     with design.plates("true_class"):
-        return floored_log(numpyro.sample("words", dist.Dirichlet(flat)))
+        return {
+            facet: floored_log(
+                numpyro.sample(_SITES[facet], dist.Dirichlet(jnp.full(size, concentration)))
+            )
+            for facet, size in design.facets
+            if facet in facets
+        }
