@@ -3,7 +3,7 @@ VENV ?= .venv
 CONDA ?= micromamba
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint reproduce bench notebooks
+.PHONY: demo test lint reproduce results checks bench notebooks
 .PRECIOUS: $(VENV)/.installed-%
 
 demo: $(VENV)/.installed-test  ## Fit the simulated example and show the result
@@ -18,7 +18,12 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-reproduce: $(VENV)/.installed-test  ## The long statistical checks
+reproduce: $(if $(ARGS),,results) checks  ## Both of the next two; with ARGS, only the checks
+
+results: $(VENV)/.installed-text  ## Write docs/results.md; TABLES names the configs to run again
+	$(BIN)/python -m benchmarks.reproduce $(TABLES)
+
+checks: $(VENV)/.installed-test  ## The long statistical checks; ARGS go to pytest
 	$(BIN)/pytest -n 2 -m slow $(ARGS)
 
 # CmdStan comes from conda-forge, unless CMDSTAN names an installation.

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,8 @@ import pytest
 import alma_models as alma
 from alma_models.cli import main
 from alma_models.configuration import read_config
+from benchmarks import reproduce
+from benchmarks.results_page import page
 from tests.helpers import RAGGED, table
 
 ROOT = Path(__file__).parents[1]
@@ -244,3 +247,42 @@ assert "jax" not in sys.modules
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.toml")), ids=lambda path: path.stem)
 def test_the_projects_configs_are_valid(path):
     assert read_config(path).plan()
+
+
+def test_the_page_is_what_the_configs_and_the_measured_figures_give():
+    assert reproduce.page_text() == reproduce.PAGE.read_text(encoding="utf-8")
+
+
+def test_a_table_measured_again_is_the_one_kept(data_dir):
+    kept = json.loads((reproduce.MEASURED / "rte_rules.json").read_text())
+    assert reproduce.measure(reproduce.tables()["rte_rules"]) == kept
+
+
+def test_figures_from_other_settings_are_not_shown(monkeypatch):
+    configs = reproduce.tables()
+    configs["rte_rules"].runs["greedy_15"]["options"]["tolerance"] = 14
+    monkeypatch.setattr(reproduce, "tables", lambda: {"rte_rules": configs["rte_rules"]})
+    text = reproduce.page_text()
+    assert "has not been measured" in text
+    assert "| majority | .897 |  | 65 |  |" in text
+
+
+@pytest.mark.parametrize(
+    ("value", "lower", "cell"),
+    [
+        (0.764, False, "**.764**"),
+        (0.766, False, ".766"),
+        (0.764, True, ".764"),
+        ([0.776, 0.01], True, "**.776 ± .010**"),
+    ],
+)
+def test_a_miss_is_marked_at_the_published_precision(value, lower, cell):
+    columns = [
+        {"head": "Theirs", "digits": 2, "published": {"a": 0.77}},
+        {"head": "Ours", "digits": 3, "measure": "m", "against": ["Theirs"], "lower": lower},
+    ]
+    notes = {"title": "T", "source": "S", "about": "A", "first_column": "Run", "columns": columns}
+    text = page({"t": notes}, {"t": {"rows": {"a": {"m": value}}, "warnings": ["Stuck."]}}, [])
+    assert f"| a | .77 | {cell} |" in text
+    assert f"| {int('*' in cell)} of 1 |" in text
+    assert "- Stuck." in text
