@@ -249,6 +249,12 @@ def test_the_projects_configs_are_valid(path):
     assert read_config(path).plan()
 
 
+def test_the_manuals_config_is_valid(tmp_path):
+    text = (ROOT / "docs/configs.md").read_text().partition("```toml")[2].partition("```")[0]
+    (tmp_path / "study.toml").write_text(text)
+    assert list(read_config(tmp_path / "study.toml").plan()) == ["vote", "trusting", "groups"]
+
+
 def test_the_page_is_what_the_configs_and_the_measured_figures_give():
     assert reproduce.page_text() == reproduce.PAGE.read_text(encoding="utf-8")
 
