@@ -33,6 +33,22 @@ bench: $(VENV)/.installed-bench $(if $(CMDSTAN),,.cmdstan)
 notebooks: $(VENV)/.installed-notebooks  ## Run them again, in place
 	$(BIN)/jupyter-execute --inplace notebooks/*.ipynb
 
+.PHONY: quickstart docs dist test-lowest
+
+quickstart: $(VENV)/.installed-notebooks  ## Check that the first notebook runs; it needs no download
+	$(BIN)/jupyter-execute notebooks/01-quickstart.ipynb
+
+docs: $(VENV)/.installed-docs  ## Build the manual into site/
+	$(BIN)/mkdocs build
+
+dist: $(VENV)/.installed-dist  ## Build the sdist, and the wheel from it, into dist/
+	$(BIN)/python -m build
+
+test-lowest: $(VENV)/.installed-dist  ## Run the tests on the oldest dependencies that are allowed
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-lowest
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV)-lowest --resolution lowest-direct --editable ".[test]"
+	$(VENV)-lowest/bin/pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
+
 .cmdstan:
 	$(CONDA) create --yes --quiet --prefix $(CURDIR)/.cmdstan --channel conda-forge cmdstan
 

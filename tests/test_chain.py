@@ -8,7 +8,7 @@ import pytest
 from scipy.special import logsumexp, softmax
 
 import alma_models as alma
-from alma_models.data.tags import legal_moves, spans_in
+from alma_models.data.tags import is_legal, spans_in
 from alma_models.inference.kinds.sequences import lay_out, whole
 from alma_models.inference.layout import Kept
 from alma_models.likelihoods.reliable_coder import ReliableCoder
@@ -33,7 +33,7 @@ def data():
 @pytest.fixture(scope="module")
 def tables(data):
     rng = np.random.default_rng(0)
-    moves = rng.gamma(1, size=(CLASSES, CLASSES)) * legal_moves(CLASSES)
+    moves = rng.gamma(1, size=(CLASSES, CLASSES)) * is_legal(*np.indices((CLASSES, CLASSES)))
     confusion = rng.dirichlet(np.ones(CLASSES), (3, CLASSES, CLASSES))
     words = rng.dirichlet(np.ones(len(data.facets["word"].names)), CLASSES)
     return moves / moves.sum(axis=1, keepdims=True), confusion, words

@@ -34,6 +34,14 @@ def locate(wanted: Iterable[Hashable], among: pd.Index) -> np.ndarray:
     return np.array([position.get(id_text(name), -1) for name in wanted], dtype=np.int64)
 
 
+def extended(known: pd.Index, given: pd.Index) -> tuple[pd.Index, np.ndarray]:
+    """The known names followed by the new ones, and where each given name is among them."""
+    position = locate(given, known)
+    unseen = position < 0
+    position[unseen] = len(known) + np.arange(unseen.sum())
+    return known.append(given[unseen]), position
+
+
 def factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Codes and distinct values, with -1 for None and NaN."""
     if isinstance(column.dtype, pd.CategoricalDtype):  # already coded, so nothing is hashed

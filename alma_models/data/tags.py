@@ -60,12 +60,6 @@ def is_legal(before: np.ndarray, tags: np.ndarray) -> np.ndarray:
     return ~is_inside(tags) | (type_of(before) == type_of(tags))
 
 
-def legal_moves(classes: int) -> np.ndarray:
-    """From x to."""
-    before, tags = np.indices((classes, classes))
-    return is_legal(before, tags)
-
-
 def preceding(tags: np.ndarray, opens: np.ndarray) -> np.ndarray:
     """The tag before each one, which is O where a sequence `opens`."""
     return np.where(opens, OUTSIDE, np.roll(tags, 1))

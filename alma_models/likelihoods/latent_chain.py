@@ -88,13 +88,8 @@ class LatentChain(Tagging):
         """A draw of the true tags, given the labels."""
         return trellis.sampled_path(key, self.design, self._potentials(value), self.log_moves)
 
-    def sample_with_truth(
-        self, key: jax.Array, sample_shape: tuple[int, ...] = ()
-    ) -> tuple[Int[Array, "... labels"], Int[Array, "... item"]]:
+    def _sample_once(self, key: jax.Array) -> tuple[Int[Array, " labels"], Int[Array, " item"]]:
         """Draw true tags from the chain alone, and labels given them."""
-        if sample_shape:
-            keys = jax.random.split(key, sample_shape[0])
-            return jax.vmap(lambda own: self.sample_with_truth(own, sample_shape[1:]))(keys)
         design, (truth_key, label_key) = self.design, jax.random.split(key)
         prior = self._allowed(jnp.zeros(design.classes))
         truth = trellis.sampled_path(truth_key, design, prior, self.log_moves)

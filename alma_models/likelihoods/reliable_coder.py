@@ -78,12 +78,7 @@ class ReliableCoder(Tagging):
             marginal * ~anyone[self._first(), None], continues, share[design.run] * design.mask
         )
 
-    def sample_with_truth(
-        self, key: jax.Array, sample_shape: tuple[int, ...] = ()
-    ) -> tuple[Int[Array, "... labels"], Int[Array, "... item"]]:
-        if sample_shape:
-            keys = jax.random.split(key, sample_shape[0])
-            return jax.vmap(lambda own: self.sample_with_truth(own, sample_shape[1:]))(keys)
+    def _sample_once(self, key: jax.Array) -> tuple[Int[Array, " labels"], Int[Array, " item"]]:
         design, keys = self.design, jax.random.split(key, 3)
         truth = trellis.sampled_path(
             keys[0], design, self._allowed(self.potentials), self.log_moves

@@ -57,6 +57,17 @@ class Tagging(Likelihood):
         marginal, _, copied = self.tag_posterior(value)
         return marginal.at[self.design.item, value].add(copied)
 
+    def sample_with_truth(
+        self, key: jax.Array, sample_shape: tuple[int, ...] = ()
+    ) -> tuple[Int[Array, "... labels"], Int[Array, "... item"]]:
+        if sample_shape:
+            keys = jax.random.split(key, sample_shape[0])
+            return jax.vmap(lambda own: self.sample_with_truth(own, sample_shape[1:]))(keys)
+        return self._sample_once(key)
+
+    def _sample_once(self, key: jax.Array) -> tuple[Int[Array, " labels"], Int[Array, " item"]]:
+        raise NotImplementedError
+
     def _allowed(self, potentials: jax.Array) -> Float[Array, "item class"]:
         """With the known answers."""
         known = self.design.known[:, None]

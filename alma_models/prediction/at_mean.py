@@ -5,7 +5,6 @@ Averaging over draws would weigh each by the likelihood of a whole sequence, and
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from alma_models.data import Consensus, Data
@@ -44,11 +43,3 @@ def predict_at_mean(
         f"prediction from {fit.model_name}",
         spans=tables.get("spans"),
     )
-
-
-def after(known: pd.Index, given: pd.Index) -> tuple[pd.Index, np.ndarray]:
-    """The known names followed by the new ones, and where each given name is among them."""
-    position = locate(given, known)
-    unseen = position < 0
-    position[unseen] = len(known) + np.arange(unseen.sum())
-    return known.append(given[unseen]), position

@@ -17,7 +17,7 @@ import pandas as pd
 from alma_models.data import NO_ANSWER, Annotations, Codes, Consensus, Data
 from alma_models.data.classes import match_classes
 from alma_models.data.consensus import TIE_MARGIN, answer_tables
-from alma_models.data.names import locate, recode
+from alma_models.data.names import extended, locate, recode
 from alma_models.errors import AlmaError
 from alma_models.inference.devices import DeviceChoice
 from alma_models.inference.evaluation import class_probabilities, mean_by_item
@@ -63,10 +63,10 @@ def predict(
     labels, probabilities = answer_tables(data, joint, TIE_MARGIN)
     coders = fit.coders
     if len(data.coders) > seen:
-        extended = Posterior({name: values[None] for name, values in draws.items()})
-        newcomers = profile(task, extended, probabilities.to_numpy()).coders.iloc[seen:]
+        everyone = Posterior({name: values[None] for name, values in draws.items()})
+        newcomers = profile(task, everyone, probabilities.to_numpy()).coders.iloc[seen:]
         coders = pd.concat([coders, newcomers])
-        if (membership := community_tables(task, extended, fit.prevalence)[1]) is not None:
+        if (membership := community_tables(task, everyone, fit.prevalence)[1]) is not None:
             coders["community"] = [*fit.coders["community"], *membership.idxmax(axis=1).iloc[seen:]]
     row = locate(given.coders, data.coders)
     coders = coders.iloc[row].set_axis(given.coders).assign(new=row >= seen)
@@ -110,16 +110,14 @@ def in_terms_of(fitted: Annotations, data: Annotations) -> Annotations:
             f"The fit knows the classes {listed(fitted.classes, 12)}, not "
             f"{listed(data.classes[strange])}. Correct those labels, or refit with classes=."
         )
-    position = locate(data.coders, fitted.coders)
-    unseen = position < 0
-    position[unseen] = len(fitted.coders) + np.arange(unseen.sum())
+    coders, position = extended(fitted.coders, data.coders)
     coder, label = recode(codes.coder, position), recode(codes.label, classes)
     order = np.lexsort((label, coder, codes.item))
     gold, known = np.full_like(codes.gold, NO_ANSWER), recode(codes.known, classes)
     group = _groups_among(fitted.groups, data)
     return replace(
         data,
-        coders=fitted.coders.append(data.coders[unseen]),
+        coders=coders,
         classes=fitted.classes,
         groups=fitted.groups,
         codes=Codes(codes.item, coder[order], label[order], gold, known, codes.counts, group),

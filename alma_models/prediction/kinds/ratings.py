@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from alma_models.data import Consensus, Data
-from alma_models.data.names import locate
+from alma_models.data.names import extended, locate
 from alma_models.data.ratings import RatingCodes, Ratings
 from alma_models.inference.devices import DeviceChoice
 from alma_models.inference.evaluation import at_each_draw
@@ -79,9 +79,7 @@ def _in_terms_of(fitted: Ratings, data: Ratings) -> Ratings:
     that differ, and a known answer if the fit had any.
     """
     assert fitted.ruler is not None
-    position = locate(data.coders, fitted.coders)
-    unseen = position < 0
-    position[unseen] = len(fitted.coders) + np.arange(unseen.sum())
+    coders, position = extended(fitted.coders, data.coders)
     codes, last = data.measured_by(fitted.ruler).codes, len(data.items)
     item = np.append(codes.item, [last, last]).astype(np.int32)
     coder = np.append(position[codes.coder], [0, 0]).astype(np.int32)
@@ -91,7 +89,7 @@ def _in_terms_of(fitted: Ratings, data: Ratings) -> Ratings:
     return replace(
         data,
         items=pd.RangeIndex(last + 1, name="item"),
-        coders=fitted.coders.append(data.coders[unseen]),
+        coders=coders,
         codes=RatingCodes(item[order], coder[order], label[order], blank, known),
         features=data.features and data.features.take(np.append(np.arange(last), 0)),
         ruler=fitted.ruler,

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from alma_models.data import Consensus
+from alma_models.data.names import extended
 from alma_models.data.sequence_building import build_sequences
 from alma_models.data.sequences import Sequences, Text
 from alma_models.errors import AlmaError
 from alma_models.inference.devices import DeviceChoice
 from alma_models.inference.sampling import Request
-from alma_models.prediction.at_mean import after, predict_at_mean
+from alma_models.prediction.at_mean import predict_at_mean
 from alma_models.prediction.kinds.classes import in_terms_of
 from alma_models.prediction.newcomers import described_as
 from alma_models.readers.character_spans import tokenize
@@ -61,6 +62,6 @@ def _untagged(texts: Any) -> Sequences:
 
 def _seen_from(fitted: Text, text: Text) -> Text:
     """With the fit's words first. The others have never been seen."""
-    vocabulary, position = after(fitted.vocabulary, text.vocabulary)
+    vocabulary, position = extended(fitted.vocabulary, text.vocabulary)
     frequency = np.pad(fitted.frequency, (0, len(vocabulary) - len(fitted.vocabulary)))
     return Text(position[text.word], vocabulary, frequency, text.offsets)
