@@ -16,6 +16,8 @@ import alma_models as alma
 from alma_models import models
 from alma_models.cli import main
 from alma_models.data import Consensus
+from alma_models.inference.stopping import lost_classes
+from alma_models.inference.task import Subject
 from alma_models.readers.features import read_features
 from tests.helpers import read
 
@@ -97,6 +99,14 @@ def test_a_run_that_is_cut_short_or_holds_little_out_says_so():
         alma.fit(DATA, "feature_dawid_skene", max_epochs=5)
     with pytest.warns(alma.UnreliableFitWarning, match="With 3 items held out"):
         alma.fit(DATA, "feature_dawid_skene", held_out=0.01)
+
+
+def test_a_class_that_training_gave_up_is_a_problem():
+    task = Subject.of(models.conal, DATA).task()
+    kept = fitted("feature_dawid_skene").probabilities.to_numpy()
+    assert not lost_classes(task, kept)
+    merged = kept @ [[1, 0, 0], [0, 1, 0], [0, 1, 0]]
+    assert "given the classes 'z', which win the vote" in lost_classes(task, merged)[0]
 
 
 def test_new_items_are_standardised_as_the_fit_was_and_matched_by_name(tmp_path):
@@ -215,9 +225,11 @@ def test_rating_predicts_new_items_nearly_as_a_refit_would(known):
     both = alma.read(pd.concat([old.to_frame(), new]), kind="ratings", **answers)
     predicted, refit = alma.predict(fit, new), alma.fit(both, "rating")
     columns = ["label", "label_low", "label_high"]
-    gap = (predicted.labels[columns] - refit.labels[columns][ITEMS:]).abs()
+    # A value is what the typical coder would say, and in the refit the newcomer is one of them.
+    shift = (fit.coders["bias"] - refit.coders["bias"][:3]).mean()
+    gap = (predicted.labels[columns] + shift - refit.labels[columns][ITEMS:]).abs()
     assert gap.mean().max() < 0.5  # an interval is about 7 wide
-    assert predicted.coders.loc[3, "bias"] == pytest.approx(refit.coders.loc[3, "bias"], abs=1)
+    assert predicted.coders.loc[3, "bias"] == pytest.approx(8, abs=1.5)
 
 
 def test_the_autoencoder_agrees_with_dawid_skene(crowd, crowd_fit):

@@ -21,7 +21,7 @@ def means(name):
     "name",
     [
         "labelme_linear",
-        pytest.param("labelme", marks=pytest.mark.xfail(reason="they gain 1.9 to 2.7 points")),
+        pytest.param("labelme", marks=pytest.mark.xfail(reason="they gain 2.0 to 2.7 points")),
     ],
 )
 def test_on_labelme_joint_models_beat_the_vote_by_three_points(name):

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+_AT_ONCE = 2_000_000  # values, since each is copied in float64
+
 
 class Features(NamedTuple):
     """A row of finite numbers for each item, or coder, in the order of their names.
@@ -35,7 +37,10 @@ class Features(NamedTuple):
         """For each feature: its mean, its variance, and the share of rows in which it is not 0."""
         values, rows = self.values, len(self.values)
         if self.columns is None:
-            return values.mean(0, dtype=float), values.var(0, dtype=float), (values != 0).mean(0)
+            mean = values.mean(axis=0, dtype=float)
+            parts = np.array_split(values, values.size // _AT_ONCE + 1)
+            squares = np.sum([np.square(part - mean).sum(axis=0) for part in parts], axis=0)
+            return mean, squares / rows, np.count_nonzero(values, axis=0) / rows
         column, value = self.columns[values != 0], values[values != 0].astype(float)
         used = np.bincount(column, minlength=len(self.names))
         mean = np.bincount(column, value, len(used)) / rows

@@ -1,7 +1,6 @@
 """`adam`: training in minibatches, for as long as that improves the labels of held-out items."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -15,7 +14,6 @@ from numpyro.optim import Adam
 
 from alma_models.errors import AlmaError, require_whole
 from alma_models.inference.compiling import compiled
-from alma_models.inference.devices import place
 from alma_models.inference.evaluation import class_probabilities
 from alma_models.inference.layout import Block
 from alma_models.inference.mode import why_no_mode
@@ -23,18 +21,15 @@ from alma_models.inference.posterior import Outcome, Posterior
 from alma_models.inference.problem import Problem, Values, is_latent
 from alma_models.inference.progress import progress_bar
 from alma_models.inference.sampling import Request
+from alma_models.inference.stopping import lost_classes, require_finite, split, when_to_stop
 from alma_models.inference.structure import unwrapped
 from alma_models.inference.task import Subject, Task
 from alma_models.likelihoods.classifier import LOSS
 from alma_models.likelihoods.dropout import training
-from alma_models.text import counted
 
 BATCH_SIZE = 100  # items, by default
 ROUND = 25  # steps; a round is the fewest whole epochs that hold as many
 ROUNDS = 800  # at most, by default
-PATIENCE = 6  # rounds without a gain, or half as many as came before them
-LEAST_GAIN = 1e-4  # in the log likelihood of an item
-LEAST_HELD_OUT = 10  # items
 MEMORY = 100  # steps, of the moving average of the weights
 _UNIT = 3.0  # of a step in log odds, or in a log, where a normal site has its prior's deviation
 _JITTER = 0.05  # parts the hidden units
@@ -90,16 +85,20 @@ def run(
                 yield done + passes, jax.block_until_ready(state[1])
 
         if held_out:
-            rest, apart, size = _split(task, held_out, request.seed)
-            found, problems = _when_to_stop(rounds(rest, limit), apart, size)
+            rest, apart, size = split(task, held_out, request.seed)
+            scores = ((n, float(_evaluate(apart, w)[1]) / size) for n, w in rounds(rest, limit))
+            found, problems = when_to_stop(scores, size)
             checks |= found
         for _, average in rounds(task.problem, checks["epochs"]):
             free = average
         values, height = jax.device_get(_evaluate(task.problem, free))
 
-    _require_finite(height)
+    require_finite(height)
     posterior = Posterior({name: value[None, None] for name, value in values.items()})
-    return Outcome(posterior, class_probabilities(task, posterior.values), checks, problems)
+    probabilities = class_probabilities(task, posterior.values)
+    if held_out and task.subject.has_classes and LOSS not in task.subject.structure.scores:
+        problems += lost_classes(task, probabilities[0])
+    return Outcome(posterior, probabilities, checks, problems)
 
 
 def _require_options(learning_rate: Any, held_out: Any, max_epochs: Any) -> None:
@@ -111,57 +110,6 @@ def _require_options(learning_rate: Any, held_out: Any, max_epochs: Any) -> None
         require_whole("max_epochs", max_epochs, 1)
     elif not held_out:
         raise AlmaError("With nothing held out, nothing says when to stop. Set max_epochs.")
-
-
-def _require_finite(height: Any) -> None:
-    if not np.isfinite(height):
-        raise AlmaError("The loss is not finite. Lower learning_rate, or standardise the features.")
-
-
-def _split(task: Task, share: float, seed: int) -> tuple[Problem, Problem, float]:
-    """The problem without some items, that with only those, and their number."""
-    weight = np.asarray(task.layout.blocks.design.weight)
-    labelled = task.layout.slot[task.subject.data.labels_per("item") > 0]
-    slots = np.unique(labelled[weight.reshape(-1)[labelled] > 0])
-    if len(slots) < 2:
-        raise AlmaError("There are too few items to hold any out. Set held_out=0 and max_epochs.")
-    size = int(np.clip(round(share * len(slots)), 1, len(slots) - 1))
-    apart = np.zeros_like(weight)
-    chosen = np.random.default_rng((seed, 1)).choice(slots, size, replace=False)
-    apart.reshape(-1)[chosen] = weight.reshape(-1)[chosen]
-
-    def weighted(weight: np.ndarray) -> Problem:
-        design, labels = task.problem.blocks
-        design = replace(design, weight=place(weight, task.devices, sharded=True))
-        return replace(task.problem, blocks=Block(design, labels))
-
-    return weighted(weight - apart), weighted(apart), float(apart.sum())
-
-
-def _when_to_stop(
-    rounds: Iterator[tuple[int, Values]], apart: Problem, size: float
-) -> tuple[dict[str, Any], list[str]]:
-    """The checks, among them the best number of `epochs`, and any problems."""
-    epochs, scores, best, problems = [], [], 0, []
-    for number, (done, free) in enumerate(rounds):
-        epochs.append(done)
-        scores.append(float(_evaluate(apart, free)[1]) / size)
-        _require_finite(scores[-1])
-        best = number if scores[-1] > scores[best] + LEAST_GAIN else best
-        if number - best >= max(PATIENCE, best / 2):
-            break
-    if len(scores) - 1 - best < PATIENCE:
-        problems.append(
-            f"The held-out labels had not stopped improving after {counted(epochs[-1], 'epoch')}. "
-            "Raise max_epochs."
-        )
-    if size < LEAST_HELD_OUT:
-        problems.append(
-            f"With {counted(int(size), 'item')} held out, the time to stop is a matter of chance. "
-            "Raise held_out, or sample a linear network: hidden=0 and method='nuts'."
-        )
-    found = {"epochs": epochs[best], "held_out_items": int(size)}
-    return found | {"held_out": dict(zip(epochs, scores, strict=True))}, problems
 
 
 def _constrained(prior: Any, free: jax.Array) -> tuple[jax.Array, Any]:

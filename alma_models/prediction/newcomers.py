@@ -9,6 +9,7 @@ from numpyro.primitives import Messenger
 
 from alma_models.data import Data
 from alma_models.errors import AlmaError, UnreliableFitWarning, warn
+from alma_models.inference.adam import why_not_trainable
 from alma_models.inference.devices import DeviceChoice
 from alma_models.inference.layout import Kept
 from alma_models.inference.posterior import Arrays, Posterior
@@ -27,6 +28,21 @@ def takes_features(fit: Fit) -> bool:
     """Whether the fit's model saw the items' features."""
     unused = fit.model is not None and fit.model.built_in and not fit.model.features
     return fit.data.features is not None and not unused
+
+
+def require_function_of_features(fit: Fit) -> None:
+    """Refuse to predict from features alone if the model knows its items in any other way."""
+    structure = fit._subject().structure
+    if not structure.exchangeable or structure.within("item"):
+        raise AlmaError(
+            f"{fit.model_name} tells its own items apart, so it cannot predict others from their "
+            "features. Declare @model(exchangeable=True) if it does so only by those."
+        )
+
+
+def block_size(subject: Subject) -> int | None:
+    """In items, where a network and not the labels decides how much memory a block takes."""
+    return 1000 if subject.data.features is not None and subject.structure.exchangeable else None
 
 
 def described_as(fit: Fit, data: Data) -> Any:
@@ -51,7 +67,7 @@ def infer_newcomers(
     derived = (site.name for site in subject.structure.derived if not site.shape)
     fixed |= {name: mean[name] for name in derived if name in mean}
     # A network would make sampling slow, and its one set of weights would not repay that.
-    trained = fit.run.gives == "point" and subject.model.method is not None
+    trained = fit.run.gives == "point" and why_not_trainable(subject) is None
     model = replace(
         subject.model,
         function=newcomers,

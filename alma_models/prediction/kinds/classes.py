@@ -25,7 +25,14 @@ from alma_models.inference.layout import Block, Kept
 from alma_models.inference.posterior import DRAW_BUDGET, Posterior
 from alma_models.inference.problem import Problem, Values
 from alma_models.inference.sampling import Request
-from alma_models.prediction.newcomers import described_as, infer_newcomers, joined, takes_features
+from alma_models.prediction.newcomers import (
+    block_size,
+    described_as,
+    infer_newcomers,
+    joined,
+    require_function_of_features,
+    takes_features,
+)
 from alma_models.readers.features import new_items
 from alma_models.readers.reading import Source, as_annotations
 from alma_models.results.communities import community_tables
@@ -58,7 +65,7 @@ def predict(
         inferred = infer_newcomers(fit, subject, Request(seed=seed, progress=progress), device)
         draws, at_mean = (joined(subject, own, inferred.flat(most)) for own in (draws, at_mean))
 
-    task = subject.task(device, precise=True)
+    task = subject.task(device, precise=True, batch_size=block_size(subject))
     joint = mean_by_item(task, _relative_joint, (draws, at_mean))
     labels, probabilities = answer_tables(data, joint, TIE_MARGIN)
     coders = fit.coders
@@ -75,6 +82,7 @@ def predict(
 
 def _from_features(fit: Fit, source: Any, device: DeviceChoice) -> Consensus:
     """The classifier's probabilities, averaged over the draws."""
+    require_function_of_features(fit)
     fitted = fit.data
     if len(fitted.groups) > 1:
         raise AlmaError(
@@ -87,9 +95,10 @@ def _from_features(fit: Fit, source: Any, device: DeviceChoice) -> Consensus:
     zero, none = 0 * item, np.full_like(item, NO_ANSWER)
     codes = Codes(item, zero, zero, none, none, np.ones(len(items), np.int64), zero)
     data = replace(fitted, items=items, codes=codes, features=features)
-    task = fit._subject(data).task(device, precise=True, kept=Kept(labels=zero))
-    draws = fit._posterior.flat(max(DRAW_BUDGET // task.subject.structure.size, 100))
-    chain = {site.name: draws[site.name][None] for site in task.subject.structure.latent}
+    subject = fit._subject(data)
+    task = subject.task(device, True, kept=Kept(labels=zero), batch_size=block_size(subject))
+    draws = fit._posterior.flat(max(DRAW_BUDGET // subject.structure.size, 100))
+    chain = {site.name: draws[site.name][None] for site in subject.structure.latent}
     tables = answer_tables(data, class_probabilities(task, chain)[0], TIE_MARGIN)
     nobody = fit.coders.assign(new=False).iloc[:0]
     return Consensus(*tables, nobody, f"prediction from {fit.model_name}")

@@ -1,8 +1,8 @@
 """Predicting ratings.
 
 Where values are a function of features, they are that function at each of the fit's draws. Where
-each item has its own, they are inferred from the new ratings together with any new coders, with
-everything else held at its posterior mean.
+each item has its own, they are inferred from the new ratings: by `rated_values`, or in a user's
+model by sampling, with everything else held at its posterior mean.
 """
 
 from dataclasses import replace
@@ -19,7 +19,14 @@ from alma_models.inference.evaluation import at_each_draw
 from alma_models.inference.layout import Kept
 from alma_models.inference.posterior import DRAW_BUDGET
 from alma_models.inference.sampling import Request
-from alma_models.prediction.newcomers import described_as, infer_newcomers, joined, takes_features
+from alma_models.prediction.newcomers import (
+    block_size,
+    described_as,
+    infer_newcomers,
+    joined,
+    require_function_of_features,
+    takes_features,
+)
 from alma_models.prediction.rated_items import rated_values
 from alma_models.readers.features import new_items
 from alma_models.readers.reading import as_annotations
@@ -31,6 +38,7 @@ def predict(
     fit: Fit, new: Any, seed: int, device: DeviceChoice, progress: bool | None
 ) -> Consensus:
     if takes_features(fit) and not isinstance(new, Data):
+        require_function_of_features(fit)
         given = _unrated(*new_items(new, fit.data.features))
     else:
         given = described_as(fit, as_annotations(new, ["ratings"]))
@@ -46,7 +54,7 @@ def predict(
     ):
         request, kept = Request(seed=seed, progress=progress), Kept(np.arange(items + 1) < items)
         inferred = infer_newcomers(fit, subject, request, device, kept).flat(most)
-    task = subject.task(device)
+    task = subject.task(device, batch_size=block_size(subject))
     if integrated:
         values, draws = rated_values(fit, task, inferred, most, seed)
     else:
@@ -84,6 +92,9 @@ def _in_terms_of(fitted: Ratings, data: Ratings) -> Ratings:
     item = np.append(codes.item, [last, last]).astype(np.int32)
     coder = np.append(position[codes.coder], [0, 0]).astype(np.int32)
     label = np.append(codes.label, [-1, 1])
+    if not len(data):  # blocks are cut by their labels; values from features do not read them
+        item = np.append(np.arange(last, dtype=np.int32), item)
+        coder, label = 0 * item, np.append(np.zeros(last), label)
     order, blank = np.lexsort((label, coder, item)), np.full(last + 1, np.nan)
     known = np.append(codes.known, 0) if len(fitted.known) else blank
     return replace(
