@@ -28,6 +28,10 @@ QUICK = [
     ("bradley_terry", "comparisons", "map"),
     ("best_worst", "best_worst", "map"),
 ]
+# Their parts can change places or signs. Their fits say so, and other methods are their defaults.
+SLOW_TO_MIX = ("community", "nonparametric_community", "crowd_gppl", "conal")
+SHORT = {"gibbs": {"chains": 2, "draws": 300}}
+SHORT["nuts"] = SHORT["gibbs"] | {"warmup": 200, "max_tree_depth": 6, "target_accept": 0.8}
 RUNS = [
     pytest.param(*run, marks=[] if run in QUICK else pytest.mark.slow)
     for name, model in REGISTRY.items()
@@ -43,15 +47,18 @@ def data_for(name, kind):
 @pytest.mark.parametrize(("name", "kind", "method"), RUNS)
 def test_contract(tmp_path, name, kind, method):
     data = data_for(name, kind)
-    subject = Subject.of(REGISTRY[name], data)
+    model = REGISTRY[name]
+    if "hidden" in model.priors and method != "adam":  # a hidden layer has no smooth, single mode
+        model = model(hidden=0)
+    subject = Subject.of(model, data)
     if method not in offered(subject):
         with pytest.raises(alma.AlmaError, match=f"It can use: {offered(subject)[0]}"):
             alma.fit(data, name, method=method)
         return
     exact = METHODS[method].gives == "exact"
-    fit = alma.fit(data, name, method=method, **{"draws": 300, "chains": 2} if exact else {})
+    fit = alma.fit(data, model, method=method, **SHORT.get(method, {}))
     if exact:  # too short a run to pass its checks
-        assert fit.run.checks["max_rhat"] < 1.2 or "community" in name
+        assert fit.run.checks["max_rhat"] < 1.2 or name in SLOW_TO_MIX
     else:
         assert not fit.run.problems
     assert fit.labels.index.equals(data.items)

@@ -343,3 +343,21 @@ def test_a_known_answer_is_certain_and_an_unlabelled_item_is_classified(name):
     assert fit.probabilities.loc["s0.1", wrong] == 1
     alone = alma.predict(fit, FEATURES).probabilities
     np.testing.assert_allclose(fit.probabilities.loc["s0.0"], alone.loc["s0.0"], atol=1e-4)
+
+
+@pytest.mark.slow
+def test_known_ratings_teach_the_network():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(500, 4))
+    value = 50 + 10 * features[:, 0]
+    rows = pd.DataFrame({"item": np.arange(300).repeat(3), "coder": [0, 1, 2] * 300})
+    rows["label"] = rng.normal(value[rows["item"]], 5)
+    data = alma.read(rows, kind="ratings", features=features[:300], known=pd.Series(value[:300]))
+    predicted = alma.predict(alma.fit(data, models.crowd_layer(hidden=0)), features[300:])
+    assert np.abs(predicted.labels["label"].to_numpy() - value[300:]).mean() < 0.5
+
+
+def test_a_training_loss_is_not_cross_validated():
+    fit = replace(fitted("feature_dawid_skene"), model=models.autoencoder)
+    with pytest.raises(alma.AlmaError, match="predicts no labels"):
+        alma.kfold(fit)

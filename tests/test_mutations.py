@@ -52,7 +52,16 @@ def test_a_broken_likelihood_is_caught(tmp_path, source, change, tests):
     path = tmp_path / "alma_models" / source
     assert path.read_text().count(change[0]) == 1
     path.write_text(path.read_text().replace(*change))
-    command = [sys.executable, "-m", "pytest", "-xq", "--tb=line", "-m", "not slow", f"tests/{tests}"]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-xq",
+        "--tb=line",
+        "-m",
+        "not slow",
+        f"tests/{tests}",
+    ]
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert run.returncode == pytest.ExitCode.TESTS_FAILED

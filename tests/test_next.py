@@ -198,3 +198,11 @@ def test_adaptive_collection_on_rte(rte):
     table = replay(rte, budget=4000, step=200, runs=10)
     mean = table.pivot_table("accuracy", "labels", "strategy")
     assert mean["information"].max() >= 0.92 > mean["random"].max()
+
+
+def test_pairs_that_share_no_item_tell_nothing_of_each_other():
+    utility, first = np.random.default_rng(0).normal(0, 0.8, (200, 2000)), np.arange(0, 2000, 2)
+    leads = Leads(utility, first, first + 1)
+    judges = Judges(expit, np.array(1.0), np.array(0.0), np.array(0.0))
+    pair, variance = list(leads.best_first(judges))[-1]
+    assert variance == pytest.approx(leads.variance[pair], rel=0.1)

@@ -9,7 +9,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist, pdist
 from scipy.special import expit
-from scipy.stats import norm
+from scipy.stats import beta, norm
 
 import alma_models as alma
 from alma_models.cli import main
@@ -223,3 +223,33 @@ def test_refusals(model, message):
         alma.fit(data, model)
     with pytest.raises(alma.AlmaError, match="these data have none"):
         alma.fit(replace(data, features=None), "gppl")
+
+
+def test_predictions_keep_the_crowds_position_bias():
+    rows = pd.DataFrame({"first": list("AB") * 50, "second": list("BA") * 50})
+    data = alma.read(rows.assign(label=["first"] * 80 + ["second"] * 20))
+    fit = alma.fit(data, MODELS.bradley_terry(position_bias=True), method="map")
+    assert alma.predict(fit, data).probabilities["first"].mean() == pytest.approx(0.8, abs=0.02)
+    assert alma.predict(fit, data, personal=False).probabilities["first"].mean() == pytest.approx(
+        0.5
+    )
+
+
+@pytest.mark.slow
+def test_svi_is_no_surer_of_two_camps_shares_than_their_sizes_allow():
+    rng = np.random.default_rng(1)
+    features, first, coder = (
+        rng.normal(size=(12, 2)),
+        rng.integers(12, size=1200),
+        np.arange(1200) % 40,
+    )
+    second, camp = (first + rng.integers(1, 12, size=1200)) % 12, 1 * (coder >= 30)
+    wins = rng.normal(size=1200) < 2 * (features[first, camp] - features[second, camp])
+    rows = pd.DataFrame({"coder": coder, "first": first, "second": second})
+    data = alma.read(rows.assign(label=np.where(wins, "first", "second")), features=features)
+    fit = alma.fit(data, MODELS.clustered_gppl(groups=2))
+    found = fit.communities.loc[0, ["share_low", "share_high"]].to_numpy(float)
+    np.testing.assert_allclose(found, beta.ppf([0.05, 0.95], 31, 11), atol=0.03)
+    expected = norm.cdf(2 * (features[first] - features[second])) @ [0.75, 0.25]
+    stranger = alma.predict(fit, rows.assign(coder="new")).probabilities["first"]
+    assert np.abs(stranger.to_numpy() - expected).mean() < 0.04

@@ -288,3 +288,8 @@ def test_rating_beats_the_mean_on_public_sets(data_dir):
         assert not fit.run.problems
         wins += ours.pearson > mean.pearson
     assert wins >= 3
+
+
+def test_new_ratings_do_not_change_whether_they_pile_up(rated):
+    heap = read("a:u=40 a:v=40 a:w=40 a:x=41 a:y=42 a:z=95")
+    assert (heap.piles_up, heap.measured_by(rated.modelled.ruler).piles_up) == (True, False)

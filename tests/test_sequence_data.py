@@ -173,3 +173,10 @@ def test_each_error_on_a_span_is_told_apart():
     assert {name: data.coders[made > 0].tolist() for name, (made, _) in errors.items()} == {
         name: [name] for name in ways if name != "right"
     }
+
+
+def test_a_known_tag_after_a_gap_does_not_split_its_span():
+    data = read([("John Smith", {"u": "B-PER L-PER"})], known={(0, 1): "L-PER"})
+    assert vote(data).spans["text"].tolist() == ["John Smith"]
+    with pytest.raises(alma.AlmaError, match="may start a span or continue"):
+        read([("John Smith", {"u": "PER PER"})], known={(0, 1): "PER"})

@@ -203,3 +203,11 @@ def test_data_without_tokens_need_no_words():
     assert "words" not in alma.fit(data, method="vb")._posterior.values
     with pytest.raises(alma.AlmaError, match="learns from the tokens"):
         alma.fit(data, "crf_ma")
+
+
+def test_crf_ma_says_when_no_coder_tagged_a_whole_sequence():
+    texts = [("a b", {"u": "B-X ?", "v": "? O"}), ("a b", {"u": "B-X O"})]
+    with pytest.warns(alma.AlmaWarning, match="No coder tagged all of 1 sequence"):
+        alma.models.crf_ma.priors_for(read(texts))
+    with pytest.raises(alma.AlmaError, match="can learn nothing"):
+        alma.fit(read(texts[:1]), "crf_ma")

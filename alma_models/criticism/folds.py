@@ -16,6 +16,7 @@ from alma_models.inference.posterior import Posterior
 from alma_models.inference.runner import infer
 from alma_models.inference.sampling import Request
 from alma_models.inference.task import Subject
+from alma_models.likelihoods.classifier import LOSS
 from alma_models.models import Model
 from alma_models.results.pointwise import pointwise
 from alma_models.results.record import Fit, require_fit
@@ -51,6 +52,11 @@ def kfold(
     data = fit.data
     data = expanded(data) if unit == "label" and isinstance(data, Annotations) else data
     subject, count = fit._subject(data), data.modelled.observations(unit)
+    if LOSS in subject.structure.scores:
+        raise AlmaError(
+            f"{fit.model_name} is fitted to {subject.structure.scores}, which predicts no labels. "
+            "Score it against gold instead."
+        )
     copies = count.to_numpy()
     folds = min(FOLDS, max(int(copies.sum()), 2)) if folds is None else folds
     require_whole("folds", folds, 2)

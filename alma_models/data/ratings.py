@@ -31,6 +31,7 @@ class Ruler(NamedTuple):
     centre: float = 0.0
     unit: float = 1.0
     step: float = 0.0  # between the numbers that coders use, in units; 0 if they do not round
+    piles_up: bool = False  # one number has a fifth of the labels, and twice each neighbour's
 
     @classmethod
     def of(cls, labels: np.ndarray) -> "Ruler":
@@ -40,7 +41,11 @@ class Ruler(NamedTuple):
         unit = reach * float(((usual - usual[0]) / reach).std()) if reach else 1.0
         gaps = np.diff(np.unique(usual))
         rounded = 0 < len(gaps) < len(labels) / 2
-        return cls(float(usual.mean()), unit, float(np.median(gaps)) / unit if rounded else 0.0)
+        step = float(np.median(gaps)) / unit if rounded else 0.0
+        counts = np.pad(np.unique(labels, return_counts=True)[1], 1)
+        own, beside = counts[1:-1], np.maximum(counts[:-2], counts[2:])
+        heap = len(own) > 1 and ((own >= len(labels) / 5) & (own > 2 * beside)).any()
+        return cls(float(usual.mean()), unit, step, bool(heap))
 
     def standard(self, ratings: np.ndarray) -> np.ndarray:
         return ((ratings - self.centre) / self.unit).clip(-_FARTHEST, _FARTHEST)
@@ -105,10 +110,8 @@ class Ratings(Data):
 
     @property
     def piles_up(self) -> bool:
-        """Whether one number has a fifth of the labels, and twice as many as each neighbour."""
-        counts = np.pad(np.unique(self.codes.label, return_counts=True)[1], 1)
-        own, beside = counts[1:-1], np.maximum(counts[:-2], counts[2:])
-        return len(own) > 1 and bool(((own >= len(self) / 5) & (own > 2 * beside)).any())
+        """See `Ruler`. New ratings go by those that the fit saw."""
+        return bool(self.modelled.ruler and self.modelled.ruler.piles_up)
 
     def labels_per(self, plate: str) -> np.ndarray:
         return np.bincount(getattr(self.codes, plate), minlength=len(self.dimensions()[plate]))

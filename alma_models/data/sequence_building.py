@@ -9,7 +9,7 @@ from alma_models.data.annotations import NO_ANSWER, Codes
 from alma_models.data.names import code_keys, code_names
 from alma_models.data.schemes import Written, as_bio, find_scheme, parse_tags
 from alma_models.data.sequences import Sequences, Text, broken_moves, runs
-from alma_models.data.tags import tag_names
+from alma_models.data.tags import preceding, tag_names
 from alma_models.errors import AlmaError, require_choice
 from alma_models.text import counted, listed
 
@@ -68,6 +68,8 @@ def build_sequences(
 
     none = np.full(len(items), NO_ANSWER, np.int32)
     gold, known = (as_bio(answers[r], opens, scheme)[0] if r in answers else none for r in ANSWERS)
+    if "known" in answers and scheme != "BIO":
+        known = _after_gaps(known, answers["known"].letter, opens, scheme, items)
     if (impossible := broken_moves(known, opens)).any():
         raise AlmaError(
             f"The known tags of {listed(items[impossible])} continue no span. Start each with B."
@@ -85,6 +87,19 @@ def build_sequences(
         notices=tuple(notices),
         dropped=dropped,
     )
+
+
+def _after_gaps(
+    known: np.ndarray, letter: np.ndarray, opens: np.ndarray, scheme: str, items: pd.Index
+) -> np.ndarray:
+    """A known tag that follows an unknown one was taken for a start, and need not be."""
+    doubtful = (preceding(known, opens) == NO_ANSWER) & np.isin(letter, list("ILE"))
+    if scheme in ("IO", "IOB1") and doubtful.any():
+        raise AlmaError(
+            f"In {scheme}, the known tags of {listed(items[doubtful])} may start a span or "
+            "continue one. Give the tag of the token before each too."
+        )
+    return known + doubtful
 
 
 def _one_each(

@@ -96,6 +96,16 @@ class Sequences(Annotations):
         """For each label, its coder's tag of the token before, or O."""
         return np.append(labels, OUTSIDE)[self.earlier]
 
+    def partly_tagged(self) -> np.ndarray:
+        """Whether each sequence has tags, but no coder who gave them all, and no known answer."""
+        order, starts = self.by_coder
+        sequence = (self.opens.cumsum() - 1)[self.codes.item[order[starts]]]
+        lengths = np.diff(self.item_edges)
+        longest = np.zeros_like(lengths)
+        np.maximum.at(longest, sequence, np.diff(np.flatnonzero(starts), append=len(starts)))
+        unanswered = np.maximum.reduceat(self.codes.known, self.item_edges[:-1]) == NO_ANSWER
+        return (longest > 0) & (longest < lengths) & unanswered
+
     def to_frame(self) -> pd.DataFrame:
         table = super().to_frame()
         table.insert(2, "token", self.tokens.to_numpy()[self.codes.item])

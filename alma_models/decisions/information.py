@@ -75,12 +75,17 @@ class Leads:
         root, variance = self._root.copy(), self.variance.copy()
         precision = (4 ** about_lead(self.mean, variance, judges) - 1) / variance
         waiting = np.ones(len(variance), bool)
+        chance = 9 * np.square(root).sum(axis=1) / root.shape[1]
         for _ in range(len(variance)):
             best = int(np.where(waiting, precision * variance, -1).argmax())
             waiting[best] = False
             yield best, float(variance[best])
             lead = root[self.first[best]] - root[self.second[best]]
             covariance, left = root @ lead, 1 / (1 + precision[best] * variance[best])
+            # Among many items, correlations that the draws show by chance would add up.
+            clear = covariance**2 > chance * variance[best]
+            clear[[self.first[best], self.second[best]]] = True
+            covariance = covariance * clear
             root -= np.outer(covariance * precision[best] * left / (1 + np.sqrt(left)), lead)
             shared = covariance[self.first] - covariance[self.second]
             variance = (variance - precision[best] * left * shared**2).clip(1e-12)

@@ -51,7 +51,7 @@ def _numbered(data: Ratings) -> Annotations:
 def _filled(data: Ratings, numbered: Block) -> Block:
     """With the numbers put back."""
     assert data.ruler is not None
-    design, (centre, unit, step) = numbered.design, data.ruler
+    design, (centre, unit, step, _) = numbered.design, data.ruler
     shared = "item", "coder", "mask", "weight", "items", "coders", "labels", "features"
     blocks = design.weight.shape[:-1]
     filled = RatingDesign(

@@ -72,10 +72,13 @@ def clustered_gppl(design: ChoiceDesign, labels: Array | None = None, *, priors:
     ----------
     Paun & Simpson (2021). Aggregating and learning from multiple annotators. EACL tutorial.
     """
-    utility = sample_consensus(priors)
     share = numpyro.sample("share", dist.Dirichlet(np.ones(priors.tastes.information.shape[1])))
     taste = sample_normal("taste", priors.tastes, sample_spread("taste_spread", None, 1.0))
-    taste = numpyro.deterministic("taste", taste - (taste * share).sum(axis=1, keepdims=True))
+    taste -= taste.mean(axis=1, keepdims=True)
+    # The shares move the consensus, and no community's utilities: `svi` could not follow that.
+    lean = (taste * share).sum(axis=1)
+    utility = sample_consensus(priors, lean)
+    taste = numpyro.deterministic("taste", taste - lean[:, None])
     offset = numpyro.deterministic("offset", evaluated(priors.process, taste))
     likelihood = Clustered(design, utility + offset.T, sample_habits(priors.habits), share)
     chosen = numpyro.sample("label", likelihood, obs=labels)

@@ -72,18 +72,24 @@ def process_priors(
     return Priors(_processes[data][1], item_geometry(data, Probit.information), *spreads, habits)
 
 
-def sample_consensus(priors: Priors) -> Array:
+def sample_consensus(priors: Priors, lean: Array | None = None) -> Array:
     """The process at each item, and a part of its own, less their mean over the items.
 
-    What the inducing points miss joins an item's own part, so that no variance is lost.
+    What the inducing points miss joins an item's own part, so that no variance is lost. `lean`
+    is added to the process's weights afterwards.
     """
     process = priors.process
     spread = sample_spread("spread", priors.spread, 1.5)
     own_spread = sample_spread("own_spread", priors.own_spread, USUAL_OWN_SPREAD)
     weight = sample_normal("weight", Geometry.independent(process.information), spread)
-    trend = evaluated(process, numpyro.deterministic("weight", weight))
+    trend = evaluated(process, weight)
     rest = jnp.sqrt(own_spread**2 + spread**2 * process.missed)
-    utility = sample_normal("utility", priors.geometry, rest, numpyro.deterministic("trend", trend))
+    utility = sample_normal("utility", priors.geometry, rest, trend)
+    if lean is not None:
+        added = evaluated(process, lean)
+        weight, trend, utility = weight + lean, trend + added, utility + added
+    numpyro.deterministic("weight", weight)
+    numpyro.deterministic("trend", trend)
     return numpyro.deterministic(
         "utility", utility - numpyro.deterministic("level", utility.mean())
     )

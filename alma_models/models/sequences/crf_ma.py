@@ -9,12 +9,13 @@ import numpyro.distributions as dist
 from jax import Array
 
 from alma_models.data.sequences import Sequences
-from alma_models.errors import AlmaError
+from alma_models.errors import AlmaError, warn
 from alma_models.likelihoods import floored_log
 from alma_models.likelihoods.chain_design import ChainDesign
 from alma_models.likelihoods.reliable_coder import ReliableCoder
 from alma_models.models.declaration import model
 from alma_models.models.priors import positive
+from alma_models.text import counted
 
 # The features of a token: a facet of the token this many places on.
 FEATURES = {
@@ -37,6 +38,11 @@ def _priors(data: Sequences, *, weights: float = 1.0, trust: float = 1.0) -> Pri
     """
     if not data.facets:
         raise AlmaError("crf_ma learns from the tokens, and these data have none. Set token=.")
+    if len(data) and (partial := data.partly_tagged()).any():
+        cause = f"No coder tagged all of {counted(int(partial.sum()), 'sequence')}"
+        if partial.sum() == (data.observations("item") > 0).sum() and data.text.frequency.all():
+            raise AlmaError(f"{cause}, so crf_ma can learn nothing. Fill the gaps, or fit bsc.")
+        warn(f"{cause}, so crf_ma ignores their tags.")
     return Priors(positive("weights", weights), positive("trust", trust))
 
 

@@ -55,7 +55,7 @@ def predict(
 
     chances = None
     if asked.pairs is not None and asked.coder is not None:
-        by_coder = _of_coders(subject, draws, asked, known, noise)
+        by_coder = _of_coders(subject, draws, asked, known, noise, personal)
         coder = (
             asked.coder % (len(known) + 1) if personal else np.full(len(asked.coder), len(known))
         )
@@ -63,7 +63,7 @@ def predict(
         design = ChoiceDesign(asked.pairs.T, coder, once, once, len(known) + 1)
         step = -(-len(draws["utility"]) // max(_BUDGET // len(coder), _LEAST_DRAWS))
         few = {name: values[::step] for name, values in (by_item | by_coder).items()}
-        mean = _chances(_link_of(subject), *place((design, few), find_devices(device)[:1]))
+        mean = _chances(link_of(subject), *place((design, few), find_devices(device)[:1]))
         chances = pd.DataFrame(np.asarray(mean, float), _rows(asked), list(OUTCOMES))
     coders = coders.assign(new=known < 0)
     return Ranking(labels, chances, coders, fit.model_name, _utilities=by_item["utility"])
@@ -99,13 +99,24 @@ def _of_items(
 
 
 def _of_coders(
-    subject: Subject, draws: Arrays, asked: Question, known: np.ndarray, noise: unseen.Noise
+    subject: Subject,
+    draws: Arrays,
+    asked: Question,
+    known: np.ndarray,
+    noise: unseen.Noise,
+    personal: bool,
 ) -> Arrays:
-    """Draws x coders, and last the typical coder, who also stands for any that are new."""
+    """Draws x coders, and last the typical coder, who also stands for any that are new.
+
+    Unless it is `personal`, that coder goes by the consensus alone.
+    """
     position = np.append(known, -1)
     margin = draws.get("usual_tie_margin", np.zeros(1))
     typical: dict[str, Any] = {"reliability": 1, "position_bias": 0, "loading": 0, "membership": 0}
     typical |= {"tie_margin": margin[:, None]}
+    for name, usual in (("position_bias", "usual_position_bias"), ("membership", "share")):
+        if personal and usual in draws:
+            typical[name] = draws[usual][:, None]
     found = {name: draws[name][:, position] for name in typical if name in draws}
     for name, values in found.items():
         values[:, position < 0] = typical[name]
@@ -131,7 +142,7 @@ def _matching(given: Features, fitted: Features, role: str) -> np.ndarray:
     return given.dense()[:, order]
 
 
-def _link_of(subject: Subject) -> type[Logistic]:
+def link_of(subject: Subject) -> type[Logistic]:
     """The likelihood of pairs that has the model's noise."""
     found = []
 
