@@ -38,9 +38,11 @@ class Elpd:
     problems: tuple[str, ...]
 
     def __repr__(self) -> str:
-        observations = counted(int(self.pointwise["count"].sum()), self.unit)
+        observations = counted(int(self.pointwise["count"].sum()), "observation")
         figures = f"elpd {self.elpd:.1f}, se {self.se:.1f}, p {self.p:.1f}"
-        return "\n".join([f"{self.criterion} over {observations}: {figures}", *self.problems])
+        return "\n".join(
+            [f"{self.criterion} by {self.unit}, over {observations}: {figures}", *self.problems]
+        )
 
 
 def sum_and_error(values: np.ndarray, count: np.ndarray) -> tuple[float, float]:

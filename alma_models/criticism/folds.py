@@ -61,7 +61,7 @@ def kfold(
     folds = min(FOLDS, max(int(copies.sum()), 2)) if folds is None else folds
     require_whole("folds", folds, 2)
     if folds > copies.sum():
-        raise AlmaError(f"{folds} folds need as many {unit}s, and there are {copies.sum()}.")
+        raise AlmaError(f"{folds} folds need as many observations, and there are {copies.sum()}.")
     order = np.random.default_rng(seed).permutation(len(copies))
     start = np.empty_like(copies)
     start[order] = copies[order].cumsum() - copies[order]

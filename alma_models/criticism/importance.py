@@ -36,7 +36,7 @@ def loo(fit: Fit, unit: str = "item") -> Elpd:
     problems = _inherited(fit)
     if high := int(count[columns["pareto_k"] > limit].sum()):
         problems.append(
-            f"Pareto k is above {limit:.2f} for {counted(high, unit)} of {count.sum():,} (at most "
+            f"Pareto k is above {limit:.2f} for {counted(high, 'observation')} of {count.sum():,} (at most "
             f"{np.nanmax(columns['pareto_k']):.2f}), where LOO is optimistic. Check with kfold."
         )
     return summed("loo", unit, count, columns, problems)
@@ -51,7 +51,7 @@ def waic(fit: Fit, unit: str = "item") -> Elpd:
     problems = _inherited(fit)
     if high := int(count[columns["p"] > MOST_VARIANCE].sum()):
         problems.append(
-            f"The log likelihood has a variance above {MOST_VARIANCE} for {counted(high, unit)} "
+            f"The log likelihood has a variance above {MOST_VARIANCE} for {counted(high, 'observation')} "
             f"of {count.sum():,}, where WAIC is optimistic. Check with loo."
         )
     return summed("waic", unit, count, columns, problems)

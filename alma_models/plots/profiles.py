@@ -97,6 +97,7 @@ def communities(fit: Fit, *, ax: Axes | None = None) -> Axes:
     classes, only the overall accuracy is shown.
     """
     table = optional_table(fit, "communities", "community or nonparametric_community")
+    class_tables(fit, "communities")
     table = table[table["coders"] >= min(0.5, table["coders"].max())]
     classes = fit.data.classes if len(fit.data.classes) <= _MOST_CLASSES else []
     columns = ["accuracy", *(f"accuracy[{name}]" for name in classes)]

@@ -16,7 +16,7 @@ from alma_models.errors import AlmaError
 from alma_models.inference.posterior import Arrays
 from alma_models.inference.task import Subject
 from alma_models.likelihoods.choices import Probit
-from alma_models.prediction.kinds.comparisons import link_of
+from alma_models.prediction.kinds.comparisons import likelihood_of
 
 MOST_PAIRS = 100_000  # that are considered
 USUAL_TOP = 1000
@@ -29,7 +29,7 @@ def suggest(data: Comparisons, fit: Any, pool: Pool, top: int | None, seed: int)
         raise AlmaError(f"{fit.method} gives no uncertainty to reduce. Fit by nuts or svi.")
     rng, size = np.random.default_rng(seed), len(data.items)
     draws = fit._posterior.flat(max(_BUDGET // size, _LEAST_DRAWS))
-    judges = Judges(chance_of(fit._subject()), *habits_in(draws, len(data.coders)))
+    judges = Judges(link_of(fit._subject()), *habits_in(draws, len(data.coders)))
     utility = draws["utility"]
     top = top or min(size, USUAL_TOP)
     leads = Leads(utility, *_candidates(utility.mean(axis=0), max(MOST_PAIRS, 2 * top), rng))
@@ -60,8 +60,8 @@ def suggest(data: Comparisons, fit: Any, pool: Pool, top: int | None, seed: int)
     return NextLabels(table, float(everyone.confidence().mean()), np.nan, fit.model_name)
 
 
-def chance_of(subject: Subject) -> Link:
-    return ndtr if link_of(subject) is Probit else expit
+def link_of(subject: Subject) -> Link:
+    return ndtr if likelihood_of(subject) is Probit else expit
 
 
 def habits_in(draws: Arrays, coders: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

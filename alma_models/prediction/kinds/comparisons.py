@@ -63,7 +63,7 @@ def predict(
         design = ChoiceDesign(asked.pairs.T, coder, once, once, len(known) + 1)
         step = -(-len(draws["utility"]) // max(_BUDGET // len(coder), _LEAST_DRAWS))
         few = {name: values[::step] for name, values in (by_item | by_coder).items()}
-        mean = _chances(link_of(subject), *place((design, few), find_devices(device)[:1]))
+        mean = _chances(likelihood_of(subject), *place((design, few), find_devices(device)[:1]))
         chances = pd.DataFrame(np.asarray(mean, float), _rows(asked), list(OUTCOMES))
     coders = coders.assign(new=known < 0)
     return Ranking(labels, chances, coders, fit.model_name, _utilities=by_item["utility"])
@@ -142,7 +142,7 @@ def _matching(given: Features, fitted: Features, role: str) -> np.ndarray:
     return given.dense()[:, order]
 
 
-def link_of(subject: Subject) -> type[Logistic]:
+def likelihood_of(subject: Subject) -> type[Logistic]:
     """The likelihood of pairs that has the model's noise."""
     found = []
 
