@@ -115,7 +115,7 @@ def test_the_page_gives_the_fits_own_figures(report, crowd_fit):
     assert items["Item"].tolist() == list(map(str, unsure.index))
     assert f"{len(unsure)} items need a second look" in page.text["verdict"]
     for item, row in zip(unsure.index, items.to_dict("records"), strict=True):
-        votes = {f"{n} for {name}" for name, n in given.get_group(item).value_counts().items()}
+        votes = {f"{n} for {name!r}" for name, n in given.get_group(item).value_counts().items()}
         assert set(row["Votes"].split(", ")) == votes
         best = crowd_fit.probabilities.loc[item].nlargest(2).index.tolist()
         assert [row["Best label"], row["Runner-up"]] == best
@@ -173,6 +173,15 @@ def test_every_kept_fit_has_a_report(report, path):
     assert list(report(alma.open_fit(path)).text) == SECTIONS
 
 
+def test_agreement_that_cannot_be_measured_says_why(crowd_fit):
+    for rows, why in [
+        ("a:u=x b:v=y", "No two coders saw the same item"),
+        ("a:u=x a:v=x b:v=y", "on the 1 item that two or more coders saw: the labels compared"),
+    ]:
+        with pytest.raises(alma.AlmaError, match=why):
+            sections.agreement(replace(crowd_fit, data=read(rows)))
+
+
 def test_every_kind_has_its_module():
     assert kinds_in("report.kinds") == kinds_in("results.kinds")
 
@@ -187,6 +196,16 @@ def vote_counts():
     return alma.read(votes, format="votes")
 
 
+def uneven(model):
+    """Simulated choices, in which some items are shown less often."""
+
+    def make():
+        data = simulated(model)()
+        return data.subset(np.arange(len(data)) > 0)
+
+    return make
+
+
 def simulated(model):
     return lambda: alma.simulate(model, items=12, coders=4, labels_per_item=3)
 
@@ -197,8 +216,8 @@ FAMILIES = {
     "vote_counts": (vote_counts, None, "vb", "Votes", None),
     "mentions": (simulated("mpa"), "mpa", "vb", "Best reading", "Judgements"),
     "sequences": (simulated("hmm_crowd"), "hmm_crowd", "vb", "Text", "Missed"),
-    "comparisons": (simulated("bradley_terry"), None, "map", "Times shown", "Picks first"),
-    "best_worst": (simulated("best_worst"), None, "map", "Times shown", "Choices"),
+    "comparisons": (uneven("bradley_terry"), None, "map", "Times shown", "Picks first"),
+    "best_worst": (uneven("best_worst"), None, "map", "Times shown", "Choices"),
     "ratings": (simulated("rating"), None, "svi", "Highest", "Noise"),
     "features": (simulated("crowd_layer"), "crowd_layer", "adam", "Votes", "Accuracy"),
 }

@@ -46,7 +46,7 @@ def checks(findings: Findings) -> Content:
     parts: list[Part] = [
         f"The model imitated these coders {replicates:,} times. If it suits the data, what the "
         "coders really did (the dots) mostly falls within the range of the imitations (the bands). "
-        "One dot in ten falls outside by chance."
+        "Up to one dot in ten falls outside by chance."
     ]
     for name, check in sorted(findings.checks.items(), key=lambda entry: entry[1].p_value):
         misfit = findings.misfit.get(name)

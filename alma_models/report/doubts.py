@@ -39,9 +39,9 @@ def labels_of(items: np.ndarray, item: np.ndarray, label: np.ndarray) -> list[np
 
 
 def votes(labels: np.ndarray, names: pd.Index) -> str:
-    """Such as `4 for cat, 2 for dog`."""
+    """Such as `4 for 'cat', 2 for 'dog'`."""
     codes, times = np.unique(labels, return_counts=True)
     order = np.argsort(-times, kind="stable")
-    parts = [f"{times[at]:,} for {as_text(names[codes[at]], 30)}" for at in order[:_MOST_VOTES]]
+    parts = [f"{times[at]:,} for '{as_text(names[codes[at]], 30)}'" for at in order[:_MOST_VOTES]]
     rest = times[order[_MOST_VOTES:]].sum()
     return ", ".join(parts + [f"{rest:,} for others"] * bool(rest)) or "none"

@@ -81,7 +81,7 @@ def _verdict(fit: Fit, findings: Findings | None) -> Finding:
     details.append("No check found anything in these data that the model cannot reproduce.")
     if run.gives == "exact":
         return Finding("good", "The fit passed every check", details)
-    return Finding("plain", "The fit passed every check, but overstates its certainty", details)
+    return Finding("plain", "The fit passed every check, but may be too sure", details)
 
 
 def _section(anchor: str, title: str, make: Callable[..., Content], *given: Any) -> Section:

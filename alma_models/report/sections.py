@@ -7,7 +7,7 @@ import numpy as np
 
 from alma_models.errors import AlmaError
 from alma_models.kinds import for_kind
-from alma_models.report.fields import FLAGS, fields_of
+from alma_models.report.fields import FLAGS, fields_of, usual
 from alma_models.report.page import Content, Facts, Finding, Gist, Part, Tone
 from alma_models.report.tables import Field, decimal, tabulate
 from alma_models.results.record import Fit
@@ -17,6 +17,7 @@ from alma_models.text import counted
 
 MOST_CODERS = 1000
 MOST_ROWS = 100
+FEW = 30  # items, on which agreement is rough
 MOST_PAIRS = 1_000_000  # of labels, beyond which agreement is measured on a sample
 
 _COEFFICIENTS = {
@@ -52,16 +53,20 @@ def results(fit: Fit) -> Content:
 def agreement(fit: Fit) -> Content:
     found, share = agreement_of(fit.data, MOST_PAIRS)
     alpha = found.coefficients.loc["krippendorff_alpha", "estimate"]
+    basis = f"{counted(found.items, _kind(fit).QUESTION)} that two or more coders saw"
     if np.isnan(alpha):
-        raise AlmaError(f"Agreement is undefined: {found.undefined['krippendorff_alpha']}")
+        if not found.items:
+            raise AlmaError(f"No two coders saw the same {_kind(fit).QUESTION}, so there is no agreement to measure.")
+        why = found.undefined["krippendorff_alpha"]
+        raise AlmaError(f"Agreement is undefined on the {basis}: {why}")
     _, tone, level, meaning = next(entry for entry in _LEVELS if alpha >= entry[0])
     names = list(_COEFFICIENTS)[: None if found.level == "nominal" else 1]
     table = found.coefficients.loc[names].dropna(subset="estimate").rename(index=_COEFFICIENTS)
     table.columns = ["value", "value_low", "value_high"]
-    note = f"Measured on {counted(found.items, _kind(fit).QUESTION)} that two or more coders saw"
-    note += "." if share == 1 else f", from a random {share:.1%} of the data."
+    note = f"Measured on {basis}" + f", from a random {share:.1%} of the data" * (share < 1) + "."
+    rough = [f"This is rough, since it rests on only {basis}."] * (found.items < FEW)
     parts: list[Part] = [
-        Finding(tone, f"Agreement is {level}", [meaning]),
+        Finding(tone, f"Agreement is {level}", [meaning, *rough]),
         f"This is how far coders {_kind(fit).AGREE_ON}, before any model. On the scale of alpha "
         "and kappa, 1 is full agreement, and 0 is what chance would give.",
         tabulate("", table.rename_axis("measure"), {"value": Field("Value", decimal)}, note),
@@ -72,12 +77,13 @@ def agreement(fit: Fit) -> Content:
 def coders(fit: Fit) -> Content:
     if fit.data.anonymous:
         raise AlmaError("These data do not say who gave each label, so no coder can be judged.")
-    table, fields = fit.coders, _kind(fit).CODERS
+    table, fields = fit.coders, usual("flags") | _kind(fit).CODERS
     by = next(name for name, field in fields.items() if field.bar)
-    flagged = ~table["flags"].isin(["", "too few labels"]).to_numpy()
-    rows = table.iloc[np.lexsort((table[by], ~flagged))[:MOST_CODERS]]
+    unjudged = (table["flags"] == "too few labels").to_numpy()
+    flagged = (table["flags"] != "").to_numpy() & ~unjudged
+    rows = table.iloc[np.lexsort((table[by], unjudged, ~flagged))[:MOST_CODERS]]
     rows = rows.rename(columns=_bound_last)
-    order = f"Flagged coders come first, and then the rest from the lowest {by} up."
+    order = f"Those flagged for their work come first, and then the rest from the lowest {by} up."
     note = (
         f"Only the first {len(rows):,} of the {len(table):,} coders are listed, and searched. "
         "All are in coders.csv, or fit.coders."
@@ -88,7 +94,7 @@ def coders(fit: Fit) -> Content:
         tabulate("", rows.rename_axis("coder"), fields, note * (len(rows) < len(table))),
     ]
     if len(table) > 1 and table[by].nunique() == 1:
-        parts[0] = "This model takes all coders to be alike, so it gives them the same figures."
+        parts[0] = f"All coders have the same {by}, as under any model that takes them to be alike."
     times = {flag: table["flags"].str.contains(flag).sum() for flag in FLAGS}
     if raised := {f"{flag} ({n:,})": FLAGS[flag] for flag, n in times.items() if n}:
         parts.append(Facts(raised))

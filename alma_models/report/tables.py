@@ -20,7 +20,7 @@ def percent(value: float) -> str:
 
 def number(value: float) -> str:
     """Three significant digits, or all the whole ones."""
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:z#.3g}"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:z#.3g}".removesuffix(".")
 
 
 whole = "{:z,.0f}".format

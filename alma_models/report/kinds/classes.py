@@ -10,7 +10,7 @@ from alma_models.results.summary import SURE
 
 QUESTION = "item"
 AGREE_ON = "give an item the same label"
-CODERS = usual("labels", "accuracy", "flags") | {
+CODERS = usual("labels", "accuracy") | {
     "bias": Field("Leaning", percent, "how much more often they give one label than it is true"),
     "bias_towards": Field("Towards"),
     **usual("community"),

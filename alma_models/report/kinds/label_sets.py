@@ -13,7 +13,6 @@ QUESTION = "item"
 AGREE_ON = "give an item the very same set of classes"
 CODERS = usual("labels") | {
     "accuracy": Field("Accuracy", percent, "the chance of being right on one class", bar=True),
-    **usual("flags"),
     "accuracy[present]": Field("Ticks", percent, "how often they tick a class that applies"),
     "accuracy[absent]": Field("Leaves", percent, "how often they leave out a class that does not"),
     **usual("community"),

@@ -13,7 +13,6 @@ AGREE_ON = "give a mention the same reading"
 CODERS = {
     "labels": Field("Judgements", whole),
     "accuracy": Field("Accuracy", percent, "the chance of giving the right reading", bar=True),
-    **usual("flags"),
 }
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from alma_models.report.doubts import Doubts, labels_of, lowest
-from alma_models.report.fields import VALUE, usual
+from alma_models.report.fields import VALUE
 from alma_models.report.tables import Field, decimal, number, whole
 from alma_models.results.record import Fit
 
@@ -15,7 +15,6 @@ CODERS = {
     "correlation": Field(
         "Correlation", decimal, "how well they follow the items' values: 1 fully, 0 not", bar=True
     ),
-    **usual("flags"),
     "bias": Field("Bias", number, "how far above the others they rate, in points of the scale"),
     "scale": Field("Scale", decimal, "above 1, they spread their ratings more than the others"),
     "noise": Field("Noise", number, "their typical random error, in points of the scale"),

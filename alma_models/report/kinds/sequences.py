@@ -14,7 +14,7 @@ AGREE_ON = "give a token the same tag, which is easy wherever there is no span"
 CODERS = {
     "labels": Field("Tags", whole),
     "accuracy": Field("Accuracy", percent, "the chance of tagging a random token right", bar=True),
-    **usual("flags", "missed", "late_start", "early_end", "split", "cluster"),
+    **usual("missed", "late_start", "early_end", "split", "cluster"),
 }
 _AROUND = 4  # tokens of context on either side
 
