@@ -206,6 +206,12 @@ def uneven(model):
     return make
 
 
+def rated_with_features():
+    data = simulated("rating")()
+    features = pd.DataFrame({"size": data.gold, "odd": np.arange(12) % 2})
+    return alma.read(data.to_frame(), kind="ratings", features=features)
+
+
 def simulated(model):
     return lambda: alma.simulate(model, items=12, coders=4, labels_per_item=3)
 
@@ -220,6 +226,7 @@ FAMILIES = {
     "best_worst": (uneven("best_worst"), None, "map", "Times shown", "Choices"),
     "ratings": (simulated("rating"), None, "svi", "Highest", "Noise"),
     "features": (simulated("crowd_layer"), "crowd_layer", "adam", "Votes", "Accuracy"),
+    "rated_features": (rated_with_features, "crowd_layer", "adam", "Highest", "Noise"),
 }
 
 
