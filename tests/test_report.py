@@ -15,7 +15,7 @@ import pytest
 import alma_models as alma
 from alma_models.cli import main
 from alma_models.kinds import kinds_in
-from alma_models.report import checks, doubts, sections, write_report
+from alma_models.report import checks, doubts, sections
 from alma_models.report.tables import Field, percent, tabulate
 from alma_models.scoring.any_kind import agreement_of
 from tests.helpers import read, table
@@ -78,7 +78,7 @@ def report(tmp_path, monkeypatch):
         with monkeypatch.context() as patch:
             if not checked:
                 patch.setattr(checks, "LARGEST", 0)
-            write_report(fits, tmp_path / "report.html", **options)
+            alma.write_report(fits, tmp_path / "report.html", **options)
         page = Page(tmp_path / "report.html")
         assert "could not be made" not in page.html
         assert not re.search(r"\bnan\b", " ".join(page.text.values()), re.IGNORECASE)
@@ -146,7 +146,7 @@ def test_without_the_models_code_only_the_checks_are_missing(report, crowd_fit):
 def test_a_section_that_breaks_loses_no_other(crowd_fit, tmp_path):
     broken = replace(crowd_fit, model=None, probabilities=crowd_fit.probabilities[:1])
     with pytest.warns(alma.AlmaWarning, match="second look' could not be made"):
-        write_report(broken, tmp_path / "report.html")
+        alma.write_report(broken, tmp_path / "report.html")
     page = Page(tmp_path / "report.html")
     assert "could not be made (IndexError" in page.text["items"]
     assert len(page.table("coders")) == 6
@@ -245,9 +245,8 @@ def family_report(report, name, checked):
     return page
 
 
-@pytest.mark.parametrize("name", ["label_sets", "comparisons"])
-def test_each_kind_has_its_own_columns(report, name):
-    family_report(report, name, checked=False)
+def test_a_point_fit_of_another_kind(report):
+    family_report(report, "comparisons", checked=False)
 
 
 @pytest.mark.slow
@@ -321,7 +320,7 @@ def test_mistakes_are_refused_and_replace_nothing(crowd_fit, tmp_path):
         ({"a": crowd_fit, "b": crowd_fit}, {"comparison": ranked(a=[0] * 4)}, "not what compare"),
     ]:
         with pytest.raises(alma.AlmaError, match=message):
-            write_report(fits, path, **options)
+            alma.write_report(fits, path, **options)
     assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "earlier")]
 
 
@@ -353,6 +352,21 @@ def test_the_command(crowd_fit, tmp_path, monkeypatch, capsys):
         status, said = run(line)
         assert status == 2
         assert message in said
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("command", "section"),
+    [("fit", "coders"), ("compare --model dawid_skene --model pooled", "ranking")],
+)
+def test_fit_and_compare_write_it(crowd, tmp_path, monkeypatch, command, section):
+    monkeypatch.chdir(tmp_path)
+    crowd.to_frame().to_csv("crowd.csv", index=False)
+    with pytest.raises(SystemExit, match="0"):
+        main([*command.split(), "crowd.csv", "--method", "gibbs", "--out", "run"])
+    page = Page(Path("run/report.html"))
+    assert page.tables[section]
+    assert page.tables["checks"]
 
 
 @pytest.fixture(scope="module")

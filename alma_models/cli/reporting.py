@@ -37,8 +37,5 @@ def report(
     names = [fit.model_name for fit in fits]
     if len(set(names)) < len(names):
         names = list(map(str, paths))
-
-    from alma_models.report import write_report
-
-    write_report(dict(zip(names, fits, strict=True)), target)
+    alma.write_report(dict(zip(names, fits, strict=True)), target)
     print(printable(f"Wrote {target}"), file=sys.stderr)

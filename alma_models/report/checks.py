@@ -64,8 +64,8 @@ def _table(check: PredictiveCheck, failed: bool) -> Table:
     rows, note = check.table, ""
     if len(rows) > SHORT:
         outside = ((rows["observed"] < rows["low"]) | (rows["observed"] > rows["high"])).sum()
-        note = f"Of {len(rows):,} rows, {outside:,} fell outside the range. These are the "
-        note += "most surprising." if failed else "ones with the most labels."
+        note = f"Of {len(rows):,} rows, {outside:,} fell outside the range. The table has "
+        note += "the most surprising." if failed else "the rows with the most labels."
         rows = (
             most_surprising(rows)[:_ROWS_SHOWN] if failed else rows.nlargest(_ROWS_SHOWN, "total")
         )

@@ -20,7 +20,7 @@ FIELDS = {
     "rank": Field("Rank", whole),
     "shown": Field("Times shown", whole),
     "component": Field("Group", None, "items are ranked only against those of their own group"),
-    "difficulty": Field("Difficulty", decimal, "higher is harder"),
+    "difficulty": Field("Difficulty", number, "higher is harder"),
     "missed": Field("Missed", rate, "spans that were not marked at all"),
     "late_start": Field("Late start", rate, "spans that were begun too late"),
     "early_end": Field("Early end", rate, "spans that were ended too soon"),

@@ -53,10 +53,11 @@ def results(fit: Fit) -> Content:
 def agreement(fit: Fit) -> Content:
     found, share = agreement_of(fit.data, MOST_PAIRS)
     alpha = found.coefficients.loc["krippendorff_alpha", "estimate"]
-    basis = f"{counted(found.items, _kind(fit).QUESTION)} that two or more coders saw"
+    question = _kind(fit).QUESTION
+    basis = f"{counted(found.items, question)} that two or more coders saw"
     if np.isnan(alpha):
         if not found.items:
-            raise AlmaError(f"No two coders saw the same {_kind(fit).QUESTION}, so there is no agreement to measure.")
+            raise AlmaError(f"No two coders saw the same {question}, so agreement is not measured.")
         why = found.undefined["krippendorff_alpha"]
         raise AlmaError(f"Agreement is undefined on the {basis}: {why}")
     _, tone, level, meaning = next(entry for entry in _LEVELS if alpha >= entry[0])
