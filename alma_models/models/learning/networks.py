@@ -154,5 +154,5 @@ def classify(
 
 def with_network_settings(priors: Any) -> Any:
     """Add the settings of a network to the docstring of a model's priors."""
-    priors.__doc__ = f"{priors.__doc__}{SETTINGS}"
+    priors.__doc__ = f"\n{inspect.getdoc(priors)}\n{inspect.cleandoc(SETTINGS)}"
     return priors
