@@ -36,8 +36,9 @@ def loo(fit: Fit, unit: str = "item") -> Elpd:
     problems = _inherited(fit)
     if high := int(count[columns["pareto_k"] > limit].sum()):
         problems.append(
-            f"Pareto k is above {limit:.2f} for {counted(high, 'observation')} of {count.sum():,} (at most "
-            f"{np.nanmax(columns['pareto_k']):.2f}), where LOO is optimistic. Check with kfold."
+            f"Pareto k is above {limit:.2f} for {counted(high, 'observation')} of "
+            f"{count.sum():,} (at most {np.nanmax(columns['pareto_k']):.2f}), where LOO is "
+            "optimistic. Check with kfold."
         )
     return summed("loo", unit, count, columns, problems)
 
@@ -51,8 +52,9 @@ def waic(fit: Fit, unit: str = "item") -> Elpd:
     problems = _inherited(fit)
     if high := int(count[columns["p"] > MOST_VARIANCE].sum()):
         problems.append(
-            f"The log likelihood has a variance above {MOST_VARIANCE} for {counted(high, 'observation')} "
-            f"of {count.sum():,}, where WAIC is optimistic. Check with loo."
+            f"The log likelihood has a variance above {MOST_VARIANCE} for "
+            f"{counted(high, 'observation')} of {count.sum():,}, where WAIC is optimistic. "
+            "Check with loo."
         )
     return summed("waic", unit, count, columns, problems)
 
