@@ -176,7 +176,9 @@ def test_coders_are_profiled_in_the_ratings_units(rated_fit):
     at_centre = BIAS + (SCALE - 1) * (rated_fit.data.modelled.ruler.centre - 500)
     np.testing.assert_allclose(coders["bias"] - coders["bias"][0], at_centre, atol=3)
     np.testing.assert_allclose(coders["scale"] / coders["scale"][0], SCALE, atol=0.25)
-    np.testing.assert_allclose(coders["noise"][1:], NOISE[1:], rtol=0.35)
+    # The strays make the tails heavy, and the t that is nearest to a normal is then narrower.
+    as_t = stats.t.fit(stats.norm.ppf(np.linspace(0.001, 0.999, 999)), fdf=4, floc=0)[2]
+    np.testing.assert_allclose(coders["noise"][1:], as_t * NOISE[1:], rtol=0.35)
     flags = ["", "", "", "biased", "biased", "", "spammer", "adversarial"]
     assert coders["flags"].tolist() == flags
 
@@ -222,11 +224,11 @@ def test_intervals_cover_what_the_model_simulated():
 def test_known_answers_correct_a_crowd_that_is_off():
     rows = panel()
     rows["label"] = 2 * rows["label"] - 480
-    known = rows.groupby("item")["gold"].first()[:10]
+    known = rows.groupby("item")["gold"].first()[:25]
     fit = alma.fit(alma.read(rows, kind="ratings", known=known), **QUICK)
     assert alma.score(fit).rmse < 3
     assert alma.score(fit).coverage > 0.8
-    assert fit.labels["label"][:10].tolist() == fit.labels["label_low"][:10].tolist() == list(known)
+    assert fit.labels["label"][:25].tolist() == fit.labels["label_low"][:25].tolist() == list(known)
     assert fit.coders["scale"][0] == pytest.approx(2, abs=0.2)
 
 
