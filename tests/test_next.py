@@ -44,7 +44,9 @@ def test_information_equals_its_definition():
 
 
 def test_a_batch_of_pairs_allows_for_its_earlier_members():
-    utility = np.random.default_rng(0).normal(0, [2, 1.9, 0.3, 0.3, 0.3], (4000, 5))
+    noise = np.random.default_rng(0).standard_normal((40_000, 5))
+    # Exactly uncorrelated, since correlations that could be chance are ignored.
+    utility = np.linalg.qr(noise - noise.mean(axis=0))[0] * 200 * [2, 1.9, 0.3, 0.3, 0.3]
     leads = Leads(utility, *np.triu_indices(5, 1))
     sides = np.eye(5)[leads.first] - np.eye(5)[leads.second]
     precision = (4 ** about_lead(leads.mean, leads.variance, PLAIN) - 1) / leads.variance

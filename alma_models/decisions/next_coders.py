@@ -12,7 +12,7 @@ from alma_models.data.names import as_index, id_text, locate
 from alma_models.errors import AlmaError
 
 TYPICAL = -1  # a table of the coders' traits ends with those of a typical one
-MOST_WORK = 300_000_000  # items x coders x cost; beyond it, only the best coders are considered
+MOST_WORK = 50_000_000  # items x coders x cost; beyond it, only the best coders are considered
 LEAST_CONSIDERED = 50
 _AT_ONCE = 2_000_000
 
