@@ -44,15 +44,19 @@ def held_out_topics(model: alma.models.Model, with_length: bool) -> pd.DataFrame
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
-def split_halves(per_item: int, seed: int = 0) -> dict[str, float]:
-    """Spearman's correlation between two disjoint samples of Ruddit's choices, by each method.
+def split_halves(per_set: int, same_sets: bool, seed: int = 0) -> dict[str, float]:
+    """Spearman's correlation between two halves of Ruddit, by each method.
 
-    Each sample shows an item about `per_item` times; all the data show it 48 times.
+    An item is in eight sets, each judged about six times. A half has `per_set` judgements of each
+    of half the sets: of the `same_sets` as the other half, or of the rest.
     """
-    data = alma.load("ruddit")
-    size = min(per_item * len(data) // 48, len(data) // 2)
-    half = np.random.default_rng(seed).permutation(len(data)) // size
-    halves = [data.subset(half == number) for number in range(2)]
+    data, rng = alma.load("ruddit"), np.random.default_rng(seed)
+    table = data.to_frame().sample(frac=1, random_state=rng)
+    sets = table.groupby(["item1", "item2", "item3", "item4"])
+    side = (rng.permutation(sets.ngroups) % 2)[sets.ngroup().sort_index()]
+    turn = sets.cumcount().sort_index().to_numpy() // per_set
+    held, split = (side, turn) if same_sets else (turn, side)
+    halves = [data.subset((held == 0) & (split == half)) for half in range(2)]
     in_both = np.minimum(*(part.labels_per("item") for part in halves)) > 0
     methods = {
         "best_worst_counts": lambda part: alma.aggregate(part, "best_worst_counts"),
@@ -79,7 +83,8 @@ def _chance(probabilities: pd.DataFrame, outcomes: pd.Series) -> np.ndarray:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", alma.AlmaWarning)
-    print(pd.DataFrame({n: split_halves(n) for n in (2, 4, 8, 24)}).round(3))
+    splits = {(same, n): split_halves(n, same) for same in (False, True) for n in (1, 3)}
+    print(pd.DataFrame(splits).rename_axis(columns=["same sets", "judgements per set"]).round(3))
     runs = ("gppl", False), ("gppl", True), ("crowd_gppl", True)
     means = {run: held_out_topics(alma.models.resolve(run[0]), run[1]).mean() for run in runs}
     print(pd.DataFrame(means).rename_axis(columns=["model", "with length"]).round(3))
