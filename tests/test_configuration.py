@@ -256,7 +256,9 @@ def test_the_manuals_config_is_valid(tmp_path):
 
 
 def test_the_page_is_what_the_configs_and_the_measured_figures_give():
-    assert reproduce.page_text() == reproduce.PAGE.read_text(encoding="utf-8")
+    text = reproduce.page_text()
+    assert "has not been measured" not in text
+    assert text == reproduce.PAGE.read_text(encoding="utf-8")
 
 
 def test_a_table_measured_again_is_the_one_kept(data_dir):
