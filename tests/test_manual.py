@@ -14,6 +14,7 @@ from tests.examples import example
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+CODERS = ["expert", "ann", "gpt-4o", "gpt-4o-mini", "gemini_flash", "gemini_pro"]
 # A block after this comment needs a cluster or the like.
 BLOCK = re.compile(r"(<!-- not run -->\n)?^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
@@ -29,15 +30,19 @@ def examples(page):
 
 
 @pytest.fixture
-def users_files(tmp_path, monkeypatch, crowd):
+def users_files(tmp_path, monkeypatch, crowd, crowd_fit):
     """The files that the examples suppose, all simulated."""
     monkeypatch.chdir(tmp_path)
     rows = crowd.to_frame()
-    rows["coder"] = rows["coder"].map(dict(enumerate(["expert", *"bcdef"])))
+    rows["coder"] = rows["coder"].map(dict(enumerate(CODERS)))
     rows.to_csv("labels.csv", index=False)
     rows.assign(label=rows["label"].replace("z", "x|y")).iloc[:, :3].to_csv("tags.csv", index=False)
+    rows.to_json("export.json", orient="records")
+    for folder in ("run", "ds", "mace"):
+        crowd_fit.save(Path(folder, "fit.nc"))
     features = np.eye(3)[crowd.codes.gold] + np.random.default_rng(0).normal(0, 0.5, (120, 3))
-    pd.DataFrame(features, crowd.items, list("abc")).to_csv("features.csv")
+    for name in ("features.csv", "new_features.csv"):
+        pd.DataFrame(features, crowd.items, list("abc")).to_csv(name)
     return rows
 
 
