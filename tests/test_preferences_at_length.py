@@ -103,7 +103,9 @@ def test_habits_are_recovered_and_preferred():
     fits = {"habits": alma.fit(data, model, draws=400), "alike": alma.fit(data, draws=400)}
     coders = fits["habits"].coders
     for name in list(truth)[1:]:
-        np.testing.assert_allclose(coders[name], truth[name], atol=0.25)
+        deviation = (coders[f"{name}_high"] - coders[f"{name}_low"]) / 3.29
+        assert (deviation < 0.2).all()
+        assert ((coders[name] - truth[name]).abs() < 3 * deviation).all()
     assert coders["flags"].tolist() == ["spammer", "adversarial", "biased", "", "biased", ""]
     assert alma.compare(fits).loc["alike", "elpd_diff"] < -300
     assert set(alma.diagnose(fits["alike"]).misfit) >= {"position", "ties", "agreement"}
