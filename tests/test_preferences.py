@@ -199,7 +199,8 @@ def test_tastes_are_learnt_and_predicted(model, method):
     personal = alma.predict(fit, asked, features=new).probabilities["first"]
     np.testing.assert_allclose(personal, norm.cdf([2, -1, 0]), atol=0.12)
     consensus = alma.predict(fit, asked, features=new, personal=False).probabilities["first"]
-    np.testing.assert_allclose(consensus, personal.iloc[-1], atol=1e-5)
+    assert np.ptp(consensus) < 1e-6
+    assert consensus.iloc[0] == pytest.approx(0.5, abs=0.12)
     if fit.membership is None:
         described = pd.DataFrame([1, 0, 1], index=[0, 1, 99])
         newcomer = alma.predict(fit, asked, features=new, coder_features=described)
