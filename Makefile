@@ -23,14 +23,14 @@ reproduce: $(if $(ARGS),,results) checks  ## Both of the next two; with ARGS, on
 results: $(VENV)/.installed-text  ## Write docs/results.md; TABLES names the configs to run again
 	$(BIN)/python -m benchmarks.reproduce $(TABLES)
 
-checks: $(VENV)/.installed-test  ## The long statistical checks; ARGS go to pytest
+checks: $(VENV)/.installed-test $(VENV)/.installed-browser $(VENV)/.installed-text  ## The long statistical checks; ARGS go to pytest
 	$(BIN)/pytest -n 2 -m slow $(ARGS)
 
 # CmdStan comes from conda-forge, unless CMDSTAN names an installation.
 bench: $(VENV)/.installed-bench $(if $(CMDSTAN),,.cmdstan)
 	$(if $(CMDSTAN),,$(CONDA) run -p $(CURDIR)/.cmdstan) $(abspath $(BIN))/python -m benchmarks $(ARGS)
 
-notebooks: $(VENV)/.installed-notebooks  ## Run them again, in place
+notebooks: $(VENV)/.installed-notebooks $(VENV)/.installed-text  ## Run them again, in place
 	$(BIN)/jupyter-execute --inplace notebooks/*.ipynb
 
 .PHONY: quickstart docs dist test-lowest

@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from alma_models.likelihoods import LatentClass as LatentClass
     from alma_models.likelihoods import sum_out as sum_out
     from alma_models.likelihoods.latent_chain import LatentChain as LatentChain
+    from alma_models.likelihoods.ratings import NoisyRatings as NoisyRatings
     from alma_models.prediction import predict as predict
     from alma_models.readers import datasets as datasets
     from alma_models.readers import load as load
@@ -83,6 +84,7 @@ _PUBLIC = {
     "fitting": ["fit"],
     "likelihoods": ["Design", "LatentClass", "sum_out"],
     "likelihoods.latent_chain": ["LatentChain"],
+    "likelihoods.ratings": ["NoisyRatings"],
     "prediction": ["predict"],
     "readers": ["datasets", "load", "read"],
     "report": ["write_report"],
