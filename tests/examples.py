@@ -50,7 +50,7 @@ def quality(result, data):
 if __name__ == "__main__":
     rows = example("classes").to_frame()
     sets = rows.assign(
-        **{c: rows[c].map({"x": "a|b", "y": "a", "z": ""}) for c in ("label", "gold")}
+        **{c: rows[c].map({"x": "a|b", "y": "a", "z": "[]"}) for c in ("label", "gold")}
     )
     label_sets = alma.read(sets, kind="label_sets")
     object.__setattr__(label_sets, "source", "simulated")

@@ -73,6 +73,16 @@ def test_a_separator_can_be_part_of_a_name():
     assert len(sets(["a, b", "c"], classes=["a, b", "c"]).classes) == 2
 
 
+def test_empty_gold_beside_empty_labels_is_reported():
+    rows = pd.DataFrame({"item": [1, 2], "coder": "a", "label": ["x|y", ""], "gold": ["x", ""]})
+    data = alma.read(rows, kind="label_sets")
+    assert data.gold.to_dict() == {1: ("x",)}
+    assert any("no gold answer for 1 item" in notice for notice in data.notices)
+    stated = alma.read(rows.assign(gold=["x", "[]"]), kind="label_sets")
+    assert stated.gold.to_dict() == {1: ("x",), 2: ()}
+    assert not any("gold" in notice for notice in stated.notices)
+
+
 def test_empty_cells_are_reported_and_can_mean_unseen():
     assert any("1 empty cell" in notice for notice in sets(["x", ""]).notices)
     assert sets(["x", ""], missing=[""]).dropped == {"no label": 1}

@@ -80,6 +80,11 @@ def from_table(
         )
         own = one_per_item(owner, np.append(place, NO_ANSWER)[code], rows.items, f"{role} answer")
         answers[role] = np.vstack([stated, np.full(len(names), NO_ANSWER, np.int8)])[own]
+        if blank and (unanswered := int((own == NO_ANSWER).sum())):
+            notices.append(
+                f"Found no {role} answer for {counted(unanswered, 'item')}. There an empty cell "
+                "is no answer; write [] where no class applies."
+            )
     return LabelSets(
         items=rows.items,
         coders=coders,
