@@ -1,6 +1,6 @@
 """Putting users' names and counts into messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
@@ -28,3 +28,8 @@ def table_text(table: pd.DataFrame) -> str:
     safe = safe.rename(index=printable, columns=printable)
     safe.index.names = [name and printable(name) for name in table.index.names]
     return safe.to_string(float_format="{:.3f}".format)
+
+
+def either(names: Sequence[str]) -> str:
+    """As in "a, b or c"."""
+    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

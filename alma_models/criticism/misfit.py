@@ -14,6 +14,7 @@ from alma_models.criticism.statistics import Advice
 from alma_models.errors import AlmaError
 from alma_models.inference.task import Subject
 from alma_models.results.record import Fit
+from alma_models.text import either
 
 ALARM = 0.025  # the data also shaped the posterior, so a true model falls below this far less often
 
@@ -42,10 +43,10 @@ def examine(fit: Fit, seed: int, replicates: int = REPLICATES) -> Findings:
     if misfit and fit.run.problems:
         remarks.append("The failed run may itself be the cause, so put that right first.")
     if passed := [known[name].title for name in checks if name not in failed]:
-        remarks.append(f"No misfit was found in {_either(passed)}.")
+        remarks.append(f"No misfit was found in {either(passed)}.")
     for reason in dict.fromkeys(skipped.values()):
         titles = [known[name].title for name, why in skipped.items() if why == reason]
-        remarks.append(f"There is no check of {_either(titles)}, since {reason}.")
+        remarks.append(f"There is no check of {either(titles)}, since {reason}.")
     remarks += dict.fromkeys(note for check in checks.values() for note in check.notes)
     try_next = tuple(dict.fromkeys(name for entry in advice.values() for name in entry.models))
     return Findings(checks, misfit, try_next, tuple(remarks))
@@ -63,7 +64,7 @@ def _advice(check: PredictiveCheck, fit: Fit) -> Advice:
 
 def _in_words(check: PredictiveCheck, advice: Advice) -> str:
     row, instead = most_surprising(check.table).iloc[0], list(advice.models)
-    action = f"; try {_either(instead)}" if instead else ""
+    action = f"; try {either(instead)}" if instead else ""
     return (
         f"Misfit in {advice.title} (p = {check.p_value:.3f}): {advice.example(row)}, where the "
         f"model expects {row['low']:.1%} to {row['high']:.1%}. {advice.remedy}{action}."
@@ -77,7 +78,3 @@ def _worth_trying(name: str, fit: Fit) -> bool:
     except AlmaError:
         return False
     return name != fit.model_name
-
-
-def _either(names: list[str]) -> str:
-    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from alma_models.models import remedies
 from alma_models.plots import canvas
 from alma_models.plots.requirements import optional_table
 from alma_models.results.record import Fit
@@ -17,7 +18,9 @@ def difficulty(fit: Fit, *, ax: Axes | None = None) -> Axes:
     Points are spread a little sideways so that equal shares can be seen. Of more than 20,000 items,
     a random sample is shown.
     """
-    table = optional_table(fit, "difficulty", "carpenter, glad, item_difficulty or random_effects")
+    table = optional_table(
+        fit, "difficulty", remedies.DIFFICULTY + remedies.DIFFICULTY_WITHOUT_CODERS
+    )
     data, rng = fit.data, np.random.default_rng(0)
     table, sizes = table.reindex(data.items), data.labels_per_item()
     shown = rng.permutation(np.flatnonzero(sizes))[:_MOST_POINTS]

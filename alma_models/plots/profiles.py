@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from alma_models.errors import AlmaError
+from alma_models.models import remedies
 from alma_models.plots import canvas
 from alma_models.plots.canvas import MOST_NAMED, plain
 from alma_models.plots.requirements import class_tables, optional_table, require_coders
@@ -96,7 +97,7 @@ def communities(fit: Fit, *, ax: Axes | None = None) -> Axes:
     Communities that are expected to hold less than half a coder are left out. With more than 20
     classes, only the overall accuracy is shown.
     """
-    table = optional_table(fit, "communities", "community or nonparametric_community")
+    table = optional_table(fit, "communities", remedies.COMMUNITIES)
     class_tables(fit, "communities")
     table = table[table["coders"] >= min(0.5, table["coders"].max())]
     classes = fit.data.classes if len(fit.data.classes) <= _MOST_CLASSES else []

@@ -5,6 +5,7 @@ import pandas as pd
 from alma_models.data import Annotations
 from alma_models.errors import AlmaError
 from alma_models.results.record import Fit, require_fit
+from alma_models.text import either
 
 
 def require_coders(fit: Fit, plot: str) -> None:
@@ -22,10 +23,10 @@ def class_tables(fit: Fit, plot: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     return fit.confusion, fit.prevalence
 
 
-def optional_table(fit: Fit, name: str, offered_by: str) -> pd.DataFrame:
+def optional_table(fit: Fit, name: str, offered_by: tuple[str, ...]) -> pd.DataFrame:
     """One of the tables that only some models have."""
     require_fit(fit, f"plots.{name}")
     table = getattr(fit, name)
     if table is None:
-        raise AlmaError(f"{fit.model_name} has no {name} to plot. Fit {offered_by}.")
+        raise AlmaError(f"{fit.model_name} has no {name} to plot. Fit {either(offered_by)}.")
     return table

@@ -12,12 +12,13 @@ from alma_models.data.choices import NOTHING, Choices
 from alma_models.data.comparisons import Comparisons
 from alma_models.data.features import Features
 from alma_models.errors import AlmaError
+from alma_models.models import remedies
 from alma_models.readers import choices
 from alma_models.readers.delimited import read_delimited
 from alma_models.readers.features import features_for, read_features, require_finite
 from alma_models.readers.kinds.comparisons import has_pairs, pair_columns
 from alma_models.results.record import Fit
-from alma_models.text import counted
+from alma_models.text import counted, either
 
 
 class Question(NamedTuple):
@@ -48,7 +49,8 @@ def question(fit: Fit, data: Any, features: Any, coder_features: Any) -> Questio
     else:
         raise AlmaError(
             "predict takes a table with the columns first and second, and perhaps coder. "
-            "Features alone suit only a model that learns from them, such as gppl."
+            "Features alone suit only a model that learns from them, such as "
+            f"{either(remedies.UNSEEN_ITEMS)}."
         )
     if features is not None:
         asked = asked._replace(features=features_for(asked.items, features, "item", []))

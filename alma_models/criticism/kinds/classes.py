@@ -4,6 +4,7 @@ import pandas as pd
 
 from alma_models.criticism.class_statistics import labels, pairs, votes
 from alma_models.criticism.statistics import Advice
+from alma_models.models import remedies
 from alma_models.text import listed
 
 STATISTICS = {"votes": votes, "pairs": pairs, "labels": labels}
@@ -35,21 +36,21 @@ ADVICE = {
         "label frequencies per coder",
         _labels,
         "Coders have leanings that the model misses",
-        ("dawid_skene", "hierarchical"),
+        remedies.LEANINGS,
     ),
     "votes": Advice(
         "votes per item",
         _votes,
         "Items may differ in difficulty in a way that the model misses",
-        ("carpenter", "glad", "random_effects"),
-        ("item_difficulty",),
+        remedies.DIFFICULTY,
+        remedies.DIFFICULTY_WITHOUT_CODERS,
         _if_one_sided,
     ),
     "pairs": Advice(
         "agreement per pair of coders",
         _pairs,
         "Some coders may err together",
-        ("subtypes",),
+        remedies.SHARED_ERRORS,
     ),
 }
 # Difficulty spreads the votes both ways. If they are off in one direction only, the likelier cause
@@ -57,6 +58,6 @@ ADVICE = {
 _SHIFTED_VOTES = ADVICE["votes"]._replace(
     remedy="The overall agreement is off, so the prior on accuracy may be wrong, or else items "
     "differ in difficulty",
-    models=("hierarchical", *ADVICE["votes"].models),
+    models=remedies.UNUSUAL_CROWD + remedies.DIFFICULTY,
 )
 _ONE_SIDED = 0.95

@@ -7,7 +7,8 @@ import pandas as pd
 
 from alma_models.criticism.statistics import Advice, Inapplicable, Statistic
 from alma_models.data.ratings import Ratings
-from alma_models.text import listed
+from alma_models.models import remedies
+from alma_models.text import either, listed
 
 BINS = 10
 LEAST_LABELS = 10
@@ -87,7 +88,7 @@ ADVICE = {
         "the use of the scale",
         lambda row: f"{row['observed']:.1%} of the ratings are {row.name}",
         "The ratings are skewed, or pile up at some numbers, so the intervals are rough. Transform "
-        "them, or read a scale of few points as classes, for the model ordinal",
+        f"them, or read a scale of few points as classes, for {either(remedies.ORDERED_CLASSES)}",
         (),
     ),
     "labels": Advice(

@@ -8,6 +8,7 @@ from alma_models.criticism.statistics import Advice, Inapplicable, Statistic
 from alma_models.data import Annotations
 from alma_models.data.sequences import Sequences
 from alma_models.data.span_tables import coder_spans
+from alma_models.models import remedies
 
 LONGEST = 6
 
@@ -31,9 +32,12 @@ def _lengths(row: pd.Series) -> str:
 
 STATISTICS = classes.STATISTICS | {"lengths": lengths}
 ADVICE = {
-    "labels": classes.ADVICE["labels"]._replace(models=("bsc",)),
+    "labels": classes.ADVICE["labels"]._replace(models=remedies.RUNS_OF_ERRORS),
     "lengths": Advice(
-        "lengths of spans", _lengths, "Coders' errors run on from token to token", ("bsc",)
+        "lengths of spans",
+        _lengths,
+        "Coders' errors run on from token to token",
+        remedies.RUNS_OF_ERRORS,
     ),
     "votes": classes.ADVICE["votes"]._replace(models=(), otherwise=(), instead=None),
     "pairs": classes.ADVICE["pairs"]._replace(models=()),

@@ -19,10 +19,11 @@ from alma_models.inference.posterior import Arrays
 from alma_models.inference.problem import LABEL
 from alma_models.inference.task import Subject
 from alma_models.likelihoods.choices import ChoiceDesign, Clustered, Habits, Logistic, Probit
+from alma_models.models import remedies
 from alma_models.prediction import unseen
 from alma_models.prediction.asking import Question, question
 from alma_models.results.record import Fit
-from alma_models.text import counted, listed
+from alma_models.text import counted, either, listed
 
 DRAWS = 1000
 _BUDGET, _LEAST_DRAWS = 50_000_000, 50  # draws x pairs, and draws
@@ -91,7 +92,10 @@ def _of_items(
     elif subject.model.features:
         raise AlmaError(f"There are {strangers}. Describe the items with features=.")
     else:
-        warn(f"{subject.model.name} knows only the prior of {strangers}. gppl can score new items.")
+        warn(
+            f"{subject.model.name} knows only the prior of {strangers}. "
+            f"{either(remedies.UNSEEN_ITEMS)} can score new items."
+        )
         fresh = unseen.without_features(draws, subject.priors, int(new.sum()), noise)
     for name, values in found.items():
         values[:, new] = fresh[name]

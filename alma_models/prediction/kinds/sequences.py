@@ -14,12 +14,14 @@ from alma_models.data.sequences import Sequences, Text
 from alma_models.errors import AlmaError
 from alma_models.inference.devices import DeviceChoice
 from alma_models.inference.sampling import Request
+from alma_models.models import remedies
 from alma_models.prediction.at_mean import predict_at_mean
 from alma_models.prediction.kinds.classes import in_terms_of
 from alma_models.prediction.newcomers import described_as
 from alma_models.readers.character_spans import tokenize
 from alma_models.readers.reading import as_annotations
 from alma_models.results.record import Fit
+from alma_models.text import either
 
 
 def predict(
@@ -33,7 +35,7 @@ def predict(
     if not len(data) and scores == "the labels":
         raise AlmaError(
             f"This fit of {fit.model_name} has not read the text, so it cannot tag text that has "
-            "no labels. Fit crf_ma."
+            f"no labels. Fit {either(remedies.UNLABELLED_TEXT)}."
         )
     if scores != "the labels" and not given.facets:
         raise AlmaError(
