@@ -85,8 +85,8 @@ def build(
     }
     if any(dropped.values()):
         item, coder, label = item[label >= 0], coder[label >= 0], label[label >= 0]
-    active = np.bincount(coder, minlength=len(coders)) > 0
-    coder, coders = recode(coder, active.cumsum() - 1), coders[active]
+        active = np.bincount(coder, minlength=len(coders)) > 0
+        coder, coders = recode(coder, active.cumsum() - 1), coders[active]
 
     rows = len(label)
     item, coder, label = _sorted(item, coder, label, len(coders), len(class_names), repeats)
@@ -130,20 +130,22 @@ def _sorted(
     item: np.ndarray, coder: np.ndarray, label: np.ndarray, coders: int, classes: int, repeats: str
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows in their one fixed order, less the repeats that are not wanted."""
-    key = np.multiply(item, coders, dtype=np.int64)
-    key += coder
+    coder_bits, label_bits = coders.bit_length(), classes.bit_length()
+    key = np.left_shift(item, coder_bits, dtype=np.int64)
+    key |= coder
     if repeats in ("first", "last"):
         wanted = ~pd.Series(key).duplicated(keep=repeats).to_numpy()
         key, label = key[wanted], label[wanted]
-    key *= classes
-    key += label
+    key <<= label_bits
+    key |= label
     key.sort()
     if repeats == "distinct":
         key = key[np.diff(key, prepend=-1) > 0]
-    item, coder, label = np.empty((3, len(key)), np.int32)
-    np.divmod(key, classes, out=(key, label), casting="unsafe")
-    np.divmod(key, coders, out=(item, coder), casting="unsafe")
-    return item, coder, label
+    label = key.astype(np.int32) & (1 << label_bits) - 1
+    key >>= label_bits
+    coder = key.astype(np.int32) & (1 << coder_bits) - 1
+    key >>= coder_bits
+    return key.astype(np.int32), coder, label
 
 
 def answers_by_item(

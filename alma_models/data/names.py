@@ -47,9 +47,10 @@ def factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     if isinstance(column.dtype, pd.CategoricalDtype):  # already coded, so nothing is hashed
         codes, values = column.cat.codes.to_numpy(), column.cat.categories
         used = np.zeros(len(values) + 1, bool)
-        used[codes] = True
-        if used[:-1].all():
-            return codes.astype(np.int32), values
+        for rows in np.split(codes, [len(codes) // 20]):  # a few often show that all are used
+            used[rows] = True
+            if used[:-1].all():
+                return codes.astype(np.int32), values
         return recode(codes, used[:-1].cumsum() - 1), values[used[:-1]]
     try:
         codes, values = pd.factorize(column)
