@@ -11,7 +11,8 @@ from alma_models.rules import rules_for
 from tests.helpers import CLASS_MODELS, RAGGED, draws, read, table
 
 RULES = rules_for("classes")
-QUICK = ["pooled", "dawid_skene", "mace"]  # by Gibbs, which compiles soonest
+BY_GIBBS = ["pooled", "dawid_skene", "mace"]  # which compiles soonest
+QUICK = BY_GIBBS[:2]
 ALIKE = ["pooled", "item_difficulty"]
 LEARNT = ["hierarchical", "random_effects", "community", "nonparametric_community"]
 
@@ -28,13 +29,14 @@ by_coder = pytest.mark.parametrize("name", models(but=ALIKE + LEARNT))
 
 
 def fit(data, name, **options):
-    return alma.fit(data, name, **{"method": "gibbs" if name in QUICK else "auto", **options})
+    return alma.fit(data, name, **{"method": "gibbs" if name in BY_GIBBS else "auto", **options})
 
 
 @pytest.mark.parametrize(
     ("name", "options"),
     [
         *((name, {"method": method}) for name in QUICK for method in ("gibbs", "vb")),
+        ("mace", {"method": "vb"}),
         *(pytest.param(n, {}, marks=pytest.mark.slow) for n in CLASS_MODELS if n not in QUICK),
     ],
     ids=str,
@@ -166,7 +168,7 @@ def test_11_a_small_hierarchy_with_gaps_and_groups(tmp_path):
 
 
 @pytest.mark.arviz
-@pytest.mark.parametrize("method", ["gibbs", "nuts"])
+@pytest.mark.parametrize("method", ["gibbs", pytest.param("nuts", marks=pytest.mark.slow)])
 def test_12_counted_patterns_equal_the_expanded_table(method):
     wide = pd.DataFrame(
         [list("xxx"), list("xxy"), list("yxx"), list("yyy"), ["y", "y", None]], columns=list("uvw")

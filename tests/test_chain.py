@@ -188,6 +188,7 @@ def test_reliable_coder(data):
     assert_same_spans(found_spans(data, posterior), spans)
 
 
+@pytest.mark.slow
 def test_a_long_sequence_pads_no_short_one():
     data = alma.simulate("hmm_crowd", length=[10_000, *[5] * 3000], coders=3, classes=1)
     assert whole(data).design.grid.size < 1.01 * len(data.items)

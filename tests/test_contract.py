@@ -17,11 +17,9 @@ from tests.helpers import CLASS_MODELS
 
 # One run for each kind and each method; `make reproduce` has the rest.
 QUICK = [
-    *((name, "classes", "gibbs") for name in ("pooled", "one_coin", "dawid_skene")),
-    *(("dawid_skene", "classes", method) for method in ("nuts", "svi", "vb", "map")),
+    *(("dawid_skene", "classes", method) for method in ("gibbs", "nuts", "svi", "vb", "map")),
     ("glad", "classes", "map"),
     ("mace", "classes", "vb"),
-    ("subtypes", "classes", "vb"),
     ("crowd_layer", "ratings", "adam"),
     ("bsc", "sequences", "vb"),
     ("mpa", "mentions", "vb"),

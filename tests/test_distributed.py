@@ -70,6 +70,7 @@ def test_shards_over_devices(tmp_path, methods):
         assert_equal_to_unsharded(tmp_path / f"{method}0.nc", method)
 
 
+@pytest.mark.slow
 def test_shards_over_processes_and_the_death_of_one(tmp_path):
     statuses, errors = launch(2, tmp_path, "vb", "gibbs", "die")
     for method in ("vb", "gibbs"):

@@ -125,7 +125,7 @@ def test_a_warm_start_is_matched_by_name(crowd, crowd_fit, tmp_path):
 @pytest.mark.parametrize(
     "options",
     [
-        {},
+        pytest.param({}, marks=pytest.mark.slow),
         {"batch_size": 25},
         *(pytest.param({"guide": g}, marks=pytest.mark.slow) for g in ("low_rank", "full_rank")),
     ],

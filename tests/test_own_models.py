@@ -109,6 +109,7 @@ def test_conjugate_methods_refuse_what_they_would_get_wrong(crowd, model, reason
         alma.fit(crowd, model, method=method)
 
 
+@pytest.mark.slow
 def test_parameters_by_item_are_never_merged_nor_scored_on_their_own_labels(crowd):
     fit = alma.fit(crowd, item_by_item, draws=200)
     assert draws(fit, "prevalence").shape == (800, 120, 3)

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import replace
+from types import SimpleNamespace
 
 import matplotlib
 import matplotlib.pyplot as plt
@@ -60,6 +61,27 @@ def ranking(fit):
     return pd.DataFrame(columns, AWKWARD)
 
 
+def ranked(fit):
+    columns = spread("label", [1, 0, -1]) | {
+        f"rank{end}": [1, 2, 3] for end in ("", "_low", "_high")
+    }
+    return replace(fit, labels=pd.DataFrame(columns, AWKWARD))
+
+
+def replayed(fit):
+    rows = pd.MultiIndex.from_product([AWKWARD, [10, 20]], names=["strategy", "labels"])
+    return rows.to_frame(index=False).assign(model="m", run=0, accuracy=0.8, expected_accuracy=0.9)
+
+
+def tagged(fit):
+    rows = pd.MultiIndex.from_product([AWKWARD, range(3)], names=["coder", "position"])
+    rows = rows.to_frame(index=False).assign(
+        sequence=AWKWARD[0], token=AWKWARD * 3, label=[f"B-{name}" for name in AWKWARD] * 3
+    )
+    data = alma.read(rows)
+    return SimpleNamespace(**vars(alma.aggregate(data, "majority")), data=data)
+
+
 def points(ax):
     """All the scattered points, in order of x."""
     found = [c.get_offsets() for c in ax.collections if hasattr(c, "get_sizes")]
@@ -74,6 +96,7 @@ def texts(labels):
 @pytest.mark.parametrize("name", plots.__all__)
 def test_every_plot_takes_axes_and_awkward_names(awkward, name):
     special = {"comparison": ranking, "predictive_check": alma.predictive_check}
+    special |= {"leaderboard": ranked, "replay": replayed, "spans": tagged}
     source = special.get(name, lambda fit: fit)(awkward)
     settings = dict(matplotlib.rcParams)
     given = plt.figure().add_subplot()

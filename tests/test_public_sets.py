@@ -55,6 +55,7 @@ def test_a_changed_local_copy_is_refused(served, monkeypatch):
 @pytest.mark.parametrize("name", alma.datasets().index)
 def test_each_set_is_as_described(data_dir, name):
     data, about = alma.load(name), alma.datasets().loc[name, "about"]
-    assert f" {len(data.items):,} " in about or f" {len(data):,} labels" in about
+    size = len(data.observations("item") if data.kind == "sequences" else data.items)
+    assert f" {size:,} " in about or f" {len(data):,} labels" in about
     assert data.anonymous or f" {len(data.coders)} coders" in about or "many classes" in about
     assert ("gold" in about) == (len(data.gold) > 0)

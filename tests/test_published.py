@@ -37,7 +37,8 @@ def test_dawid_skene_on_rte(nuts_fit):
     assert nuts_fit.run.checks["divergences"] == 0
 
 
-@pytest.mark.parametrize("method", [pytest.param("nuts", marks=pytest.mark.slow), "gibbs"])
+@pytest.mark.parametrize("method", ["nuts", "gibbs"])
+@pytest.mark.slow
 def test_no_seed_flips_a_chain(rte, method):
     for seed in range(10):
         fit = alma.fit(rte, method=method, seed=seed)
@@ -74,6 +75,7 @@ def test_greedy_consensus_overturns_seven_to_three(data_dir, rte):
     assert (~result.coders["eliminated"]).sum() == 156
 
 
+@pytest.mark.slow
 def test_pooled_and_mace(rte):
     pooled = alma.fit(rte, "pooled")
     assert alma.score(pooled).correct == 709
@@ -83,7 +85,7 @@ def test_pooled_and_mace(rte):
 
 
 @pytest.mark.parametrize("method", ["nuts", "gibbs"])
-@pytest.mark.parametrize("name", ["rte", "anesthesia"])
+@pytest.mark.parametrize("name", ["rte", pytest.param("anesthesia", marks=pytest.mark.slow)])
 def test_the_posterior_is_stans(reference, name, method):
     stan = json.loads((reference / "dawid_skene_stan.json").read_text())[name]
     fit = alma.fit(alma.load(name), method=method)

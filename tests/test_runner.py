@@ -58,6 +58,7 @@ def test_a_short_run_says_so(crowd):
     assert "failed its checks" in alma.loo(fit).problems[0]
 
 
+@pytest.mark.slow
 def test_slow_chains_run_on_unless_draws_are_fixed():
     priors = {"accuracy": 0.7, "strength": 100, "prevalence": 50}
     data = alma.simulate(items=1500, coders=3, priors=priors)
@@ -105,7 +106,9 @@ def test_chains_that_all_flip_are_reported(sabotage):
 
 
 @pytest.mark.parametrize("method", ["gibbs", "vb"])
-@pytest.mark.parametrize("name", ["dawid_skene", "class_conditional"])
+@pytest.mark.parametrize(
+    "name", ["dawid_skene", pytest.param("class_conditional", marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize("evidence", ["known", "priors"])
 def test_evidence_overrules_a_misleading_vote(name, method, evidence):
     right = np.array([0.1, 0.1, 0.1, 0.9])[:, None, None]

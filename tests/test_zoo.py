@@ -140,6 +140,7 @@ def test_too_few_groups_are_reported(two_kinds):
     assert "last of the 2 communities is in use" in fit.run.problems[0]
 
 
+@pytest.mark.slow
 def test_a_coarse_grid_is_refined_or_reported():
     given = {"prevalence": [0.5, 0.5], "ability": 2.0, "spread": 4.0}
     data = alma.simulate(alma.models.carpenter(nodes=201), items=2000, coders=8, parameters=given)
