@@ -26,7 +26,7 @@ def reading(rows: int = 10_000_000) -> Iterator[Row]:
             yield Row(
                 f"Read {rows:,} rows of CSV, with {ids} for ids",
                 f"{seconds:.1f} s, {memory:.2f} GB",
-                f"pandas.read_csv: {peer:.1f} s, {peer_memory:.2f} GB",
+                f"read_csv of pandas {pd.__version__}: {peer:.1f} s, {peer_memory:.2f} GB",
                 f"{seconds / peer:.1f} times as long",
             )
 
