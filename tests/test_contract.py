@@ -90,7 +90,8 @@ def test_contract(tmp_path, name, kind, method):
         assert len(chances) == len(data)
         assert chances.to_numpy().max(axis=1).mean() > 0.4
     else:
-        assert quality(alma.predict(copy, data), data) > quality(fit, data) - 0.05
+        tied = np.mean(fit.labels.get("tie", 0))  # those may go either way
+        assert quality(alma.predict(copy, data), data) > quality(fit, data) - 0.05 - tied
 
 
 @pytest.mark.parametrize("name", CLASS_MODELS)

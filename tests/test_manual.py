@@ -25,7 +25,7 @@ def examples(page):
         if language == "python" and not skipped:
             yield text
         elif not skipped:
-            lines = (line for line in text.splitlines() if line.startswith("alma "))
+            lines = (line.split(" > ")[0] for line in text.splitlines() if line.startswith("alma "))
             yield from (shlex.split(line, comments=True)[1:] for line in lines)
 
 

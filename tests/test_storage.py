@@ -104,7 +104,7 @@ def test_their_models_still_mean_the_same(path):
     fit = alma.open_fit(path)
     predicted = alma.predict(fit, fit.data)
     if fit.data.kind == "comparisons":
-        outcomes = pd.read_csv(path.with_suffix(".csv"), index_col=0)
+        outcomes = pd.read_csv(path.with_suffix(".csv")).iloc[:, -3:]
         np.testing.assert_allclose(predicted.probabilities[: len(outcomes)], outcomes, atol=0.02)
     else:
         assert quality(predicted, fit.data) == pytest.approx(quality(fit, fit.data), abs=0.05)
