@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -14,6 +15,8 @@ from jax.experimental.compilation_cache import compilation_cache
 from alma_models.files import cache_folder
 
 _TRACING = threading.RLock()
+_GROWN = threading.Event()  # something was compiled since the mappings were last counted
+_MAPPINGS, _MOST_MAPPINGS = Path("/proc/self/maps"), Path("/proc/sys/vm/max_map_count")
 # These passes turn a small loop into one unfused kernel, which makes a sampler three times slower.
 # XLA ignores the name of a pass that it does not have.
 _XLA_OPTIONS = {"xla_disable_hlo_passes": "small-while-loop-hoisting,small-region-hoisting"}
@@ -36,12 +39,30 @@ def compiled(*static: str) -> Callable[[Callable[..., Any]], Any]:
     def decorate(function: Callable[..., Any]) -> Any:
         @functools.wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
+            _GROWN.set()
             with tracing():
                 return function(*args, **kwargs)
 
         return jax.jit(guarded, static_argnames=static, compiler_options=_XLA_OPTIONS)
 
     return decorate
+
+
+def make_room() -> None:
+    """Let compiled programs go before they use up the memory mappings that Linux allows.
+
+    A fit's programs take hundreds or thousands, and at the limit XLA aborts the process.
+    """
+    if not _GROWN.is_set():
+        return
+    _GROWN.clear()
+    try:
+        used, most = _MAPPINGS.read_bytes().count(b"\n"), int(_MOST_MAPPINGS.read_text())
+    except OSError:
+        return  # another system
+    if used > most / 2:
+        with _TRACING:
+            jax.clear_caches()
 
 
 @functools.cache

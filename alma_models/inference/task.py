@@ -12,7 +12,7 @@ import numpy as np
 
 from alma_models.data import NO_ANSWER, Annotations, Data
 from alma_models.errors import AlmaError
-from alma_models.inference.compiling import use_disk_cache
+from alma_models.inference.compiling import make_room, use_disk_cache
 from alma_models.inference.devices import DeviceChoice, Devices, find_devices, mesh_of, place
 from alma_models.inference.inspection import read_model
 from alma_models.inference.layout import BLOCK_CELLS, Block, Layout
@@ -54,6 +54,7 @@ class Subject:
                 "Check the label column, or declare the other classes with classes=."
             )
         use_disk_cache()
+        make_room()
         priors, whole = model.priors_for(data), for_kind(_KINDS, kind).whole(data)
         subject = cls(model, data, kind, whole, priors, *read_model(model, whole, priors))
         if data.anonymous and subject.structure.within("coder"):
