@@ -12,7 +12,7 @@ SIZES = {"items": 120, "coders": 6, "labels_per_item": 3}
 MOVES = {"after_outside": [0.7, 0.15, 0.15], "after_span": [0.4, 0.05, 0.05, 0.5]}
 
 
-def example(kind, features=False, scale=False):
+def example(kind, features=False, scale=False, linear=False):
     if scale:
         given = {"prevalence": [1 / 3] * 3, "noise": 0.25, "shift": 0, "gaps": 1}
         return alma.simulate("ordinal", **SIZES, classes=3, parameters=given)
@@ -28,8 +28,9 @@ def example(kind, features=False, scale=False):
         return alma.simulate("mpa", **SIZES | {"items": 300, "labels_per_item": 6})
     if kind == "ratings":
         given = {"typical_noise": 0.3} if features else {}
+        network = alma.models.crowd_layer(hidden=0) if linear else "crowd_layer"
         return alma.simulate(
-            "crowd_layer" if features else "rating", kind=kind, **SIZES, parameters=given
+            network if features else "rating", kind=kind, **SIZES, parameters=given
         )
     model = "best_worst" if kind == "best_worst" else "gppl" if features else "bradley_terry"
     return alma.simulate(model, items=25, coders=6, labels_per_item=20, parameters={"spread": 1.5})

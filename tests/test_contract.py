@@ -38,16 +38,19 @@ RUNS = [
 
 
 @functools.cache
-def data_for(name, kind):
-    return example(kind, REGISTRY[name].features, scale=name == "ordinal")
+def data_for(name, kind, linear):
+    return example(kind, REGISTRY[name].features, name == "ordinal", linear)
 
 
 @pytest.mark.parametrize(("name", "kind", "method"), RUNS)
 def test_contract(tmp_path, name, kind, method):
-    data = data_for(name, kind)
     model = REGISTRY[name]
-    if "hidden" in model.priors and method != "adam":  # a hidden layer has no smooth, single mode
+    # A hidden layer has no smooth, single mode. A sparse prior on words has none, and mixes slowly.
+    if linear := "hidden" in model.priors and method != "adam":
         model = model(hidden=0)
+    if "vocabulary" in model.priors and method in ("map", "nuts"):
+        model = model(vocabulary=1)
+    data = data_for(name, kind, linear)
     subject = Subject.of(model, data)
     if method not in offered(subject):
         with pytest.raises(alma.AlmaError, match=f"It can use: {offered(subject)[0]}"):
@@ -62,7 +65,8 @@ def test_contract(tmp_path, name, kind, method):
     assert fit.labels.index.equals(data.items)
     assert fit.coders.index.equals(data.coders)
     assert fit.coders["labels"].sum() == len(data)
-    assert quality(fit, data) > quality(None, data) - 0.05
+    # soft_label answers from the features alone, and the simulated classes have noise beyond them.
+    assert quality(fit, data) > (0.7 if name == "soft_label" else quality(None, data) - 0.05)
     if fit.confusion is not None:
         np.testing.assert_allclose(fit.probabilities.sum(axis=1), 1)
         np.testing.assert_allclose(fit.confusion.sum(axis=1), 1, atol=1e-4)

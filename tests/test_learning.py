@@ -224,11 +224,15 @@ def test_rating_predicts_new_items_nearly_as_a_refit_would(known):
     fit = alma.fit(alma.read(old.to_frame(), kind="ratings", **answers), "rating")
     both = alma.read(pd.concat([old.to_frame(), new]), kind="ratings", **answers)
     predicted, refit = alma.predict(fit, new), alma.fit(both, "rating")
-    columns = ["label", "label_low", "label_high"]
+    ours, theirs = predicted.labels, refit.labels[ITEMS:]
     # A value is what the typical coder would say, and in the refit the newcomer is one of them.
     shift = (fit.coders["bias"] - refit.coders["bias"][:3]).mean()
-    gap = (predicted.labels[columns] + shift - refit.labels[columns][ITEMS:]).abs()
-    assert gap.mean().max() < 0.5  # an interval is about 7 wide
+    assert (ours["label"] + shift - theirs["label"]).abs().mean() < 0.5
+    # With four coders for three, the refit is also a little surer of who is typical.
+    width, refitted = (
+        (table["label_high"] - table["label_low"]).mean() for table in (ours, theirs)
+    )
+    assert 0.95 < width / refitted < 1.1
     assert predicted.coders.loc[3, "bias"] == pytest.approx(8, abs=1.5)
 
 

@@ -205,7 +205,7 @@ def test_the_next_ratings_come_from_the_best_coder_left(rated, rated_fit):
 @pytest.mark.slow
 def test_intervals_cover_what_the_model_simulated():
     covered = {name: [] for name in ("value", "rank", "scale", "noise")}
-    for seed in range(20):
+    for seed in range(80):  # the errors within one data set go together
         data = alma.simulate("rating", items=100, coders=8, seed=seed)
         fit = alma.fit(data, **QUICK)
         truths = data.parameters | {"rank": data.gold.rank(ascending=False)}
