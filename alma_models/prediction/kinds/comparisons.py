@@ -65,7 +65,8 @@ def predict(
         step = -(-len(draws["utility"]) // max(_BUDGET // len(coder), _LEAST_DRAWS))
         few = {name: values[::step] for name, values in (by_item | by_coder).items()}
         mean = _chances(likelihood_of(subject), *place((design, few), find_devices(device)[:1]))
-        chances = pd.DataFrame(np.asarray(mean, float), _rows(asked), list(OUTCOMES))
+        mean = np.asarray(mean, float) + 0.0  # an impossible tie would be written as -0.0
+        chances = pd.DataFrame(mean, _rows(asked), list(OUTCOMES))
     coders = coders.assign(new=known < 0)
     return Ranking(labels, chances, coders, fit.model_name, _utilities=by_item["utility"])
 
