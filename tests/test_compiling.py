@@ -15,17 +15,17 @@ def test_programs_are_let_go_near_the_limit_and_not_before(tmp_path, monkeypatch
     def mappings():
         return compiling._MAPPINGS.read_bytes().count(b"\n")
 
-    def allow(most):
+    def fit(most, method):
         limit.write_text(str(most))
-        compiling._GROWN.set()
-        compiling.make_room()
+        return alma.fit(read(RAGGED), method=method)
 
     monkeypatch.setattr(compiling, "_MOST_MAPPINGS", limit := tmp_path / "limit")
-    allow(10**9)
-    first = alma.fit(read(RAGGED), method="vb")
+    first = fit(10**9, "vb")
+    fit(10**9, "map")
     before = mappings()
-    allow(3 * before)
+    compiling._GROWN.set()
+    fit(3 * before, "vb")
     assert mappings() > before - 20
-    allow(before)
-    assert mappings() < before - 100
-    pd.testing.assert_frame_equal(alma.fit(read(RAGGED), method="vb").coders, first.coders)
+    compiling._GROWN.set()
+    pd.testing.assert_frame_equal(fit(before, "vb").coders, first.coders)
+    assert mappings() < before - 50  # the programs of map are gone
