@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from alma_models.errors import AlmaError, UnreliableFitWarning, warn
 from alma_models.fitting import fit
 from alma_models.results.record import Fit
+from alma_models.waiting import results_of
 
 Name = TypeVar("Name", bound=Hashable)
 Result = TypeVar("Result")
@@ -56,7 +57,7 @@ def run_all(
     try:
         for name, job in jobs.items():
             try:
-                results[name] = futures[name].result() if futures else job()
+                results[name] = results_of([futures[name]])[0] if futures else job()
             except Exception as error:
                 error.add_note(f"In the run {name!r}.")
                 raise

@@ -7,8 +7,10 @@ devices, they need no setting that must be made before JAX starts.
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
+
+from alma_models.waiting import call_off, results_of
 
 T = TypeVar("T")
 
@@ -26,14 +28,14 @@ def in_threads(function: Callable[[Any], T], jobs: Iterable[Any], parallel: bool
         return [function(job) for job in jobs]
     stop = threading.Event()
     pool = ThreadPoolExecutor(cores(), "alma", lambda: setattr(_worker, "stop", stop))
+    futures: list[Future[T]] = []
     try:
-        futures = [pool.submit(function, job) for job in jobs]
-        for future in as_completed(futures):
-            future.result()
-        return [future.result() for future in futures]
+        futures.extend(pool.submit(function, job) for job in jobs)
+        return results_of(futures)
     finally:
         stop.set()
-        pool.shutdown(cancel_futures=True)
+        call_off(futures)
+        pool.shutdown()
 
 
 def checkpoint() -> None:

@@ -5,9 +5,10 @@ import io
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -19,6 +20,7 @@ from alma_models.readers.cells import text_column, verbatim_columns
 from alma_models.readers.coding import Part, compact
 from alma_models.readers.headers import Header
 from alma_models.readers.limits import require_within
+from alma_models.waiting import call_off, results_of
 
 BLOCK = 1 << 22
 
@@ -28,17 +30,25 @@ def parse_columns(name: str, content: bytes, header: Header, quoting: int) -> li
     exact = verbatim_columns(header.names)
     verbatim = [heading in exact for heading in header.names] + [False] * header.width
     if header.names and not header.spaced and quoting != csv.QUOTE_NONE:
-        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-            spread = pool.map if len(content) > BLOCK else map
-            blocks = list(spread(partial(_by_arrow, header), _blocks(content, header.start)))
-            if blocks and all(blocks):
-                return list(spread(text_column, zip(*blocks, strict=True), verbatim))
+        spread = _in_threads if len(content) > BLOCK else map
+        blocks = list(spread(partial(_by_arrow, header), _blocks(content, header.start)))
+        if blocks and all(blocks):
+            return list(spread(text_column, zip(*blocks, strict=True), verbatim))
     try:
         return list(map(text_column, _by_pandas(name, content, header, quoting), verbatim))
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         if header.separator == "\t" and quoting != csv.QUOTE_NONE:
             return parse_columns(name, content, header, csv.QUOTE_NONE)
         raise irregular(name, _cause(error, content, header)) from error
+
+
+def _in_threads(function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        futures = [pool.submit(function, *job) for job in zip(*arguments, strict=False)]
+        try:
+            return results_of(futures)
+        finally:
+            call_off(futures)
 
 
 def _blocks(content: bytes, start: int) -> Iterator[memoryview]:
