@@ -10,16 +10,17 @@ from pathlib import Path
 import pandas as pd
 import platformdirs
 
-from alma_models.errors import AlmaError
+from alma_models.errors import AlmaError, warn
 
 StrPath = str | os.PathLike[str]
 
-_FORMULA = re.compile(
-    r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]"
-)  # also as East Asian keyboards type them
+_SIGN = r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]"  # also as East Asian keyboards type them
+_NO_NUMBER = r"(?![+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)"
+_FORMULA = re.compile(rf'{_NO_NUMBER}{_SIGN}.*[\w"#]', re.DOTALL)  # a sign, then an operand
+# Wider than _FORMULA, since older files have an apostrophe before a bare sign or a tab too.
+_ESCAPED = re.compile(rf"'+{_NO_NUMBER}([\t\r]|{_SIGN})")
 # csv quotes a cell for the characters that end its rows. A bare CR would start a row, unquoted.
 _ROW_END = "\r\ue000\n"
-_SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def cache_folder() -> Path:
@@ -54,18 +55,33 @@ def csv_text(table: pd.DataFrame) -> str:
     flat = table.reset_index(allow_duplicates=True)
     if list(flat).count("label") == 1 and flat["label"].dtype == object:
         flat["label"] = flat["label"].map(_joined)
-    for position, dtype in enumerate(flat.dtypes):
-        if not pd.api.types.is_numeric_dtype(dtype):
-            flat.isetitem(position, flat.iloc[:, position].map(_inert))
-    header = [_inert(name) for name in flat.columns]
+    header = [_escaped(name) for name in flat.columns]
+    changed = any(map(_needs_escape, flat.columns))
+    for position, (_, column) in enumerate(flat.items()):
+        if not pd.api.types.is_numeric_dtype(column) and any(map(_needs_escape, column.tolist())):
+            flat.isetitem(position, column.map(_escaped))
+            changed = True
+    if changed:  # in the same words for every table, so that a run says it once
+        warn(
+            "Text that a spreadsheet would run as a formula, such as =1+1 or -abc, was written "
+            "with a leading apostrophe. read() removes it; before a join elsewhere, remove it too."
+        )
     written = flat.to_csv(index=False, header=header, lineterminator=_ROW_END)
     return str(written).replace(_ROW_END, "\n")
 
 
-def _inert(cell: object) -> object:
-    if isinstance(cell, str) and _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell):
-        return "'" + cell
-    return cell
+def unescaped(text: str) -> str:
+    """A cell as it was before `csv_text` wrote it."""
+    return text[1:] if _ESCAPED.match(text) else text
+
+
+def _needs_escape(cell: object) -> bool:
+    """Text that only looks escaped gets an apostrophe too, so that reading keeps its own."""
+    return isinstance(cell, str) and bool(_FORMULA.match(cell) or _ESCAPED.match(cell))
+
+
+def _escaped(cell: object) -> object:
+    return f"'{cell}" if _needs_escape(cell) else cell
 
 
 def _joined(label: object) -> object:

@@ -9,6 +9,7 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from alma_models.cli import fitting
@@ -28,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     _find_commands()
     with warnings.catch_warnings():
         warnings.simplefilter("always", AlmaWarning)
-        warnings.showwarning = _show
+        warnings.showwarning = partial(_show, set())
         try:
             app(args=arguments, prog_name="alma")
         except AlmaError as error:
@@ -45,9 +46,11 @@ def _find_commands() -> None:
             importlib.import_module(f"{__package__}.{module.name}")
 
 
-def _show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+def _show(said: set[str], message: Warning | str, category: type[Warning], *_: Any) -> None:
     is_notice = issubclass(category, AlmaWarning) and category is not UnreliableFitWarning
-    _say("Notice" if is_notice else "Warning", message)
+    if not (is_notice and str(message) in said):  # several tables can give the same notice
+        _say("Notice" if is_notice else "Warning", message)
+    said.add(str(message))
 
 
 def _say(kind: str, message: object) -> None:

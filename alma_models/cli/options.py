@@ -12,7 +12,7 @@ from typer import Argument, Option
 import alma_models as alma
 from alma_models.errors import AlmaError, warn
 from alma_models.readers.reading import examine, implied_kind
-from alma_models.readers.records import Log, Request
+from alma_models.readers.records import Log, Request, ignored
 from alma_models.readers.sheets import open_sheets
 from alma_models.readers.stacking import FILE, stack
 from alma_models.rules import kinds_of_rule
@@ -93,11 +93,13 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
         given = _for_read({name: arguments.pop(name) for name in READING})
         if "reading" in parameters:
             return command(reading={"files": files, **given}, **arguments)
-        given["kind"] = given["kind"] or _implied_kind(arguments)
         if not files:
             if not given["features"]:
                 raise AlmaError("Give a file of labels, or the items' features with features=.")
+            for name in (k for k, v in given.items() if v is not None and k != "features"):
+                warn(ignored(name, "there is no file of labels"))
             return command(data=given["features"], **arguments)
+        given["kind"] = given["kind"] or _implied_kind(arguments)
         data, recognised = (
             _to_predict(files, given) if "saved" in parameters else examine(files, **given)
         )

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from alma_models.data.base import Data, digest
+from alma_models.data.classes import class_key
 from alma_models.data.names import id_text
+from alma_models.errors import warn
 from alma_models.text import counted, listed
 
 NO_ANSWER = -1
@@ -47,6 +49,7 @@ class Annotations(Data):
     classes: pd.Index
     codes: Codes
     groups: pd.Index = field(default_factory=lambda: pd.Index([], name="group"))
+    order_guessed: bool = False  # whether the classes were sorted, for want of a declared order
 
     def __post_init__(self) -> None:
         for array in self.codes:
@@ -115,6 +118,15 @@ class Annotations(Data):
     def feasible(self, guess: np.ndarray) -> np.ndarray:
         """Each item's known class, or else its guessed one, unless that cannot be true."""
         return np.where(self.codes.known == NO_ANSWER, guess, self.codes.known)
+
+    def warn_of_guessed_order(self, user: str) -> None:
+        """For a `user` to which the order matters. Numbers, and two classes, leave no doubt."""
+        words = any(isinstance(class_key(name), str) for name in self.classes)
+        if self.order_guessed and words and len(self.classes) > 2:
+            warn(
+                f"{user} takes the classes in the order {listed(self.classes, 12)}, which is a "
+                "guess. If that is not the scale, declare its order with classes=."
+            )
 
     def fingerprint(self) -> str:
         observed = self.codes._replace(gold=np.empty(0), group=np.empty(0))

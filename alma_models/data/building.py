@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from alma_models.data.annotations import NO_ANSWER, Annotations, Codes
-from alma_models.data.classes import code_answers, code_labels
+from alma_models.data.classes import code_answers, code_labels, declared_order
 from alma_models.data.names import as_index, code_keys, code_names, locate, recode
 from alma_models.errors import AlmaError, require_choice
 from alma_models.text import counted, listed
@@ -55,7 +55,8 @@ def build(
     named = (item >= 0) & (coder >= 0)
     # A row that is dropped must not add a class.
     labels = columns.label if named.all() else columns.label.astype(object).where(named)
-    label, class_names, notices = code_labels(labels, classes, missing)
+    scale = declared_order(columns.label, missing)
+    label, class_names, notices = code_labels(labels, classes, missing, scale)
     _require_few_classes(class_names, columns.label.name)
     if not (label >= 0).any():
         raise AlmaError(
@@ -107,6 +108,7 @@ def build(
         classes=class_names,
         codes=Codes(item, coder, label, answers["gold"], answers["known"], counts, member),
         groups=groups,
+        order_guessed=classes is None and not scale,
         source=source,
         notices=tuple(notices),
         dropped=dropped,

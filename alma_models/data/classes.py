@@ -9,13 +9,14 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from alma_models.data.names import as_index, factorize, id_text, natural_order, recode
+from alma_models.data.names import as_index, factorize, id_text, recode
 from alma_models.errors import AlmaError
 from alma_models.text import listed
 
 BLANK, UNKNOWN = -1, -2
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?")
+_LEADING_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _FULL_STOP = re.compile(r"(?<=[^\W_])[.\u3002]$")
 _LOOKS_MISSING = re.compile(r"n/?a|none|null|[?-]|<na>|#(n/a|div/0!|value!|ref!|name\?|num!)")
 
@@ -39,16 +40,22 @@ def match_classes(values: Iterable[Hashable], classes: pd.Index) -> np.ndarray:
 
 
 def code_labels(
-    column: pd.Series, declared: Sequence[Hashable] | None, missing: Iterable[Hashable]
+    column: pd.Series,
+    declared: Sequence[Hashable] | None,
+    missing: Iterable[Hashable],
+    scale: Sequence[Hashable] = (),
 ) -> tuple[np.ndarray, pd.Index, list[str]]:
-    """Each row's class or BLANK, the classes, and notices about what was merged."""
+    """Each row's class or BLANK, the classes, and notices about what was merged.
+
+    Unless the classes are `declared`, those on the `scale` come first, in its order.
+    """
     codes, values = factorize(column)
     classes = None if declared is None else declared_classes(declared)
     given = ~_blank(values, classes, missing)
     notices = []
     if classes is None:
         frequency = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
-        classes = _found(values[given], frequency[given])
+        classes = _found(values[given], frequency[given], scale)
         if doubtful := [name for name in classes if _LOOKS_MISSING.fullmatch(str(class_key(name)))]:
             notices.append(
                 f"Took {listed(doubtful)} for a class. If it means no label, say so with missing=."
@@ -103,14 +110,44 @@ def declared_classes(names: Sequence[Hashable]) -> pd.Index:
     return classes
 
 
-def _found(values: pd.Index, frequency: np.ndarray) -> pd.Index:
-    """The classes in use: numbers in order, then texts, each in its commonest spelling."""
-    spellings = defaultdict(list)
-    for value, times in zip(values.tolist(), frequency, strict=True):
+def declared_order(column: pd.Series, missing: Iterable[Hashable] = ()) -> list[Hashable]:
+    """The levels of an ordered Categorical, used or not. Any other column declares none."""
+    if not (isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered):
+        return []
+    levels = column.cat.categories
+    return levels[~_blank(levels, None, missing)].tolist()
+
+
+def in_declared_order(labels: pd.Series, columns: Iterable[pd.Series]) -> pd.Series:
+    """Labels that were gathered from these columns, ordered if the columns agree on an order."""
+    orders = [declared_order(column) for column in columns]
+    scale = max(orders, key=len, default=[])
+    if not scale or any([level for level in scale if level in own] != own for own in orders):
+        return labels
+    _, values = factorize(labels)
+    others = values[~values.isin(scale)]
+    if not _blank(others, None, ()).all():
+        return labels
+    levels = as_index([*scale, *others])
+    return labels.astype(object).astype(pd.CategoricalDtype(levels, ordered=True))
+
+
+def _sort_key(key: Decimal | str) -> tuple[object, ...]:
+    """Numbers, then texts by the numbers in them, so that `2 stars` comes before `10 stars`."""
+    if isinstance(key, Decimal):
+        return 0, key
+    parts = [Decimal(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", key))]
+    leading = _LEADING_NUMBER.match(key)
+    return (1, Decimal(leading[0]), parts, key) if leading else (2, parts, len(key), key)
+
+
+def _found(values: pd.Index, frequency: np.ndarray, scale: Sequence[Hashable]) -> pd.Index:
+    """The classes, each in its commonest spelling: those of the scale, then any others in use."""
+    spellings, used = defaultdict(list), zip(values.tolist(), frequency, strict=True)
+    for value, times in [*((level, 0) for level in scale), *used]:
         spellings[class_key(value)].append((-times, len(str(value)), repr(value), value))
-    numbers = sorted(key for key in spellings if isinstance(key, Decimal))
-    texts = natural_order(key for key in spellings if isinstance(key, str))
-    keys: list[Decimal | str] = [*numbers, *texts]
+    first = dict.fromkeys(map(class_key, scale))
+    keys = [*first, *sorted(spellings.keys() - first.keys(), key=_sort_key)]
     return as_index(_tidy(min(spellings[key])[-1]) for key in keys)
 
 

@@ -26,7 +26,10 @@ class Written(NamedTuple):
 
 
 def parse_tags(
-    cells: pd.Series, declared: Sequence[Hashable] | None, missing: Sequence[Hashable]
+    cells: pd.Series,
+    declared: Sequence[Hashable] | None,
+    missing: Sequence[Hashable],
+    scale: Sequence[Hashable],
 ) -> tuple[Written, pd.Index, list[str]]:
     """The tags, the types of span, and notices about spellings that were merged."""
     codes, values = factorize(cells)
@@ -43,8 +46,10 @@ def parse_tags(
     names = [name or "span" for _, name in parsed]
     if declared is not None:
         declared = list(dict.fromkeys(filter(None, (parse_tag(tag)[1] for tag in declared))))
+    tags = (tag for tag in scale if str(tag).strip().casefold() not in absent)
+    ordered = [name for _, name in map(parse_tag, tags) if name]
     spelling = pd.Series(np.array([*names, None], object)[codes]).where(marks[codes])
-    types, found, notices = code_labels(spelling, declared, ())
+    types, found, notices = code_labels(spelling, declared, (), ordered)
     unnamed = marks.any() and not any(name for _, name in parsed)
     return Written(letter[codes], types), pd.Index([""]) if unnamed else found, notices
 

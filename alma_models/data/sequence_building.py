@@ -22,6 +22,7 @@ def build_sequences(
     scheme: str | None = None,
     classes: Sequence[Hashable] | None = None,
     missing: Sequence[Hashable] = (),
+    scale: Sequence[Hashable] = (),
     repeats: str = "distinct",
     source: str = "",
 ) -> Sequences:
@@ -36,7 +37,7 @@ def build_sequences(
     coder, coders = code_names(table["coder"])
     roles = ["label", *(role for role in ANSWERS if role in table)]
     cells = pd.concat([table[role].astype(object) for role in roles], ignore_index=True)
-    tags, types, notices = parse_tags(cells, classes, missing)
+    tags, types, notices = parse_tags(cells, classes, missing, scale)
 
     tagged = tags.letter[: len(table)] != ""
     rows = np.flatnonzero(tagged & (item >= 0) & (coder >= 0))

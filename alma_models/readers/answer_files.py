@@ -44,6 +44,7 @@ def answers_in(path: Path, role: str, long: Long, request: Request, log: Log) ->
     keys = ["sequence", "position"] if long.kind == "sequences" else keys
     own = Log()
     sheets = open_sheets([path], Request({"item": [*keys, role]}, encoding=request.encoding), own)
+    log.decoded |= own.decoded
     for notice in own.all_notices():
         log.note(notice)
     if len(sheets) > 1 or sheets[0].shape == "nested" or sheets[0].table.shape[1] < 2:

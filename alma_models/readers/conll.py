@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from alma_models.errors import AlmaError
-from alma_models.readers.records import Log, Long, Request, Sheet
+from alma_models.readers.records import Log, Long, Request, Sheet, ignored
 from alma_models.text import counted, listed
 
 Lines = list[list[str]]  # of one sequence: each line's cells
@@ -45,6 +45,8 @@ def convert(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
     last column, and is aligned with the first."""
     roles = {role: given for role, given in request.roles.items() if given != "file"}
     table = sheets[0].table
+    if len(sheets) == 1 and request.roles.get("coder") == "file":
+        log.note(ignored("coder", "a single CoNLL file has a column for each coder"))
     if len(sheets) > 1:
         tags = {sheet.stem: aligned_column(table, sheet, log) for sheet in sheets}
         tags = {f"{k} (file)" if k in table.columns[:3] else k: v for k, v in tags.items()}

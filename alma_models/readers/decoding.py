@@ -17,6 +17,7 @@ _FENCE = re.compile(rb"\s*+(```|~~~)[\w ]*+(\r\n|\r|\n)")
 
 def as_utf8(name: str, content: bytes, encoding: str | None, log: Log) -> bytes:
     """The text, without a byte-order mark or the fence that it had in Markdown."""
+    log.decoded = True
     if encoding := encoding or _evident_encoding(content):
         try:
             content = content.decode(encoding).encode()

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from alma_models.errors import AlmaError
+from alma_models.files import unescaped
 from alma_models.readers import limits
+from alma_models.readers.cells import tidy_name, verbatim_columns
 from alma_models.readers.columns import ROW_NAMES, plain
 from alma_models.readers.decoding import as_utf8
 from alma_models.readers.headers import SEPARATORS, Header, find_header
@@ -56,7 +58,33 @@ def parse_delimited(
             )
     if not header.names:
         return pd.DataFrame({str(at + 1): cells for at, cells in enumerate(columns)}), "grid"
-    return only_data(name, _under_names(name, columns, header.names), log), "table"
+    table = only_data(name, _under_names(name, columns, header.names), log)
+    return (_without_escapes(name, table, log) if b"'" in content else table), "table"
+
+
+def _without_escapes(name: str, table: pd.DataFrame, log: Log) -> pd.DataFrame:
+    """Undo `csv_text`. Where that would make two texts one, it did not write them."""
+
+    def restored(texts: pd.Index) -> pd.Index:
+        marked = texts[texts.str.startswith("'")]
+        bare = {old: tidy_name(new) for old in marked if (new := unescaped(old)) != old}
+        if not bare or (result := texts.map(lambda text: bare.get(text, text))).has_duplicates:
+            return texts
+        examples.extend(bare)
+        return result
+
+    examples: list[str] = []
+    for heading in set(table.columns) - verbatim_columns(table.columns):
+        cells = table[heading].cat
+        if (texts := restored(cells.categories)) is not cells.categories:
+            table[heading] = cells.rename_categories(texts)
+    table.columns = restored(table.columns)
+    if examples:
+        log.note(
+            f"Read {listed(sorted(set(examples)), 2)} in {name} without the first apostrophe, "
+            "which keeps a spreadsheet from running text as a formula."
+        )
+    return table
 
 
 def _under_names(name: str, columns: list[pd.Series], names: list[str]) -> pd.DataFrame:

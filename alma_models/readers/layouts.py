@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from alma_models.data.building import Columns, whole_numbers
+from alma_models.data.classes import in_declared_order
 from alma_models.data.names import as_index
 from alma_models.errors import AlmaError
 from alma_models.readers.columns import ROW_NAMES, find_column, require_column
@@ -38,10 +39,11 @@ def patterns(table: pd.DataFrame, roles: Roles, notices: list[str]) -> Columns:
     roles = {**roles, "count": require_column(table, "count", roles["count"])}
     item, per_item, cells = _split_wide(table, roles, "patterns", notices)
     row = np.tile(np.arange(len(cells)), cells.shape[1])
+    label = pd.Series(cells.to_numpy(object).ravel(order="F"), name="label", dtype=object)
     return Columns(
         item.iloc[row],
         pd.Series(as_index(cells.columns).repeat(len(cells))),
-        pd.Series(cells.to_numpy(object).ravel(order="F"), name="label", dtype=object),
+        in_declared_order(label, (column for _, column in cells.items())),
         **{role: column.iloc[row] for role, column in per_item.items()},
         wide=True,
     )

@@ -52,7 +52,8 @@ def _column(cells: pa.ChunkedArray, verbatim: bool) -> pd.Series:
         whole = cells.unify_dictionaries().combine_chunks()
         values = pa.chunked_array([whole.dictionary, pa.nulls(1, whole.dictionary.type)])
         codes = whole.indices.cast(pa.int64()).fill_null(len(whole.dictionary)).to_numpy()
-        return pd.Series(_column(values, verbatim).array.take(codes))
+        column = pd.Series(_column(values, verbatim).array.take(codes))
+        return column.cat.as_ordered() if cells.type.ordered else column
     if pa.types.is_integer(cells.type) or _is_text(cells.type):
         return text_column(
             [*map(compact, cells.cast(pa.large_string()).fill_null("").chunks)], verbatim

@@ -1,5 +1,6 @@
 """`read`: the one way in for files and tables."""
 
+import inspect
 import os
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -19,7 +20,7 @@ from alma_models.readers.answer_files import answers_in, names_file
 from alma_models.readers.columns import roles_among
 from alma_models.readers.features import features_for
 from alma_models.readers.formats import FORMATS, KINDS, as_long
-from alma_models.readers.records import Log, Request, Sheet
+from alma_models.readers.records import Log, Request, Sheet, ignored
 from alma_models.readers.sheets import open_sheets
 from alma_models.readers.spellings import note_joined_classes, note_lookalikes, with_decimal_points
 from alma_models.text import listed
@@ -30,6 +31,8 @@ _ABOUT_FILES = ("kind", "format", "sheet", "encoding", "empty")
 _FEATURES = {"item": "features", "coder": "coder_features"}
 _PER_ITEM = ("gold", "known", "group")
 _SETTINGS = ("classes", "missing", "repeats")  # the options that name no column
+_KIND_SETTINGS = ("separator", "scheme", "tokenizer")
+_COMMON_ROLES = ("item", "coder", "label", "count", *_PER_ITEM)  # every format applies these
 
 
 def read(
@@ -186,6 +189,16 @@ def _read(source: Source, request: Request, options: dict[str, Any], log: Log) -
     if kind == "sequences":
         _require_single_values(long.table)
     from_table = for_kind(KINDS, kind).from_table
+    for name in [name for name in roles if name not in (*options, *_COMMON_ROLES)]:
+        if name in _KIND_SETTINGS and name in inspect.signature(from_table).parameters:
+            options[name] = roles[name]
+        else:
+            format = log.recognised["Format"].split()[0]
+            log.note(ignored(name, f"it does not apply to {kind} in the format {format}"))
+    if request.sheet is not None and not origin:
+        log.note(ignored("sheet", "the labels do not come from a workbook"))
+    if request.encoding is not None and not log.decoded:
+        log.note(ignored("encoding", "the labels do not come from a text file"))
     require_options(f"read for {kind}", options, from_table)
     return from_table(long.table, origin, log.notices, **options)
 

@@ -37,6 +37,7 @@ class Log:
     recognised: dict[str, str] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
+    decoded: bool = False  # whether any file was text, to which an encoding applies
 
     def note(self, notice: str) -> None:
         if notice not in self.notices:
@@ -56,6 +57,11 @@ class Log:
     def all_notices(self) -> list[str]:
         drops = (f"Dropped {counted(n, 'row')} with {why}." for why, n in self.dropped.items())
         return [*self.notices, *drops]
+
+
+def ignored(option: str, reason: str) -> str:
+    """The notice for an option that did not act."""
+    return f"Ignored {option}=, since {reason}."
 
 
 class Sheet(NamedTuple):

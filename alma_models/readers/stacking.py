@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
+from alma_models.data.classes import in_declared_order
 from alma_models.readers.columns import plain
 from alma_models.readers.records import Log, Sheet
 from alma_models.text import listed
@@ -97,5 +98,5 @@ def _constant(text: str, rows: int) -> pd.Series:
 
 def _joined(parts: list[pd.Series]) -> pd.Series:
     if all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
-        return pd.Series(union_categoricals(parts))
+        return in_declared_order(pd.Series(union_categoricals(parts, ignore_order=True)), parts)
     return pd.concat([part.astype(object) for part in parts], ignore_index=True)

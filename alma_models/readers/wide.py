@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alma_models.data.classes import class_key
+from alma_models.data.classes import class_key, in_declared_order
 from alma_models.errors import AlmaError
 from alma_models.readers.cells import text
 from alma_models.readers.columns import CODER_LIKE, ROW_NAMES, find_column, plain
@@ -74,6 +74,8 @@ def convert(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
             "of names to each, or join them into one file."
         )
     table = pd.concat([part.table for part, _ in parts], ignore_index=True)
+    if len(parts) > 1:
+        table["label"] = in_declared_order(table["label"], (p.table["label"] for p, _ in parts))
     if len({tuple(part.roles["item"]) for part, _ in parts}) > 1:
         raise AlmaError("The files name their items in different columns. Give those one name.")
     return Long(table, {role: name for part, _ in parts for role, name in part.roles.items()})
@@ -114,6 +116,7 @@ def _melted(sheet: Sheet, request: Request, log: Log) -> tuple[Long, bool]:
     row = np.concatenate([*rows, bare])
     label = pd.Series(np.concatenate([*labels, [None] * len(bare)]), dtype=object)
     _note_gaps(label, request, log)
+    label = in_declared_order(label, (table[name] for name in coders))
     if item:
         keys = table[item].rename(
             columns=lambda n: "item" if n in (ROW_NAMES, "coder", "label") else n

@@ -81,6 +81,8 @@ def agreement(
         raise AlmaError(f"agreement needs what read() returns, not a {type(data).__name__}.")
     require_choice("level", level, LEVELS)
     require_whole("seed", seed, 0)
+    if level == "ordinal":
+        data.warn_of_guessed_order("The ordinal alpha")
     values = _numbers(data.classes) if level == "interval" else np.zeros(len(data.classes))
     voices = Voices.of(data)
     counts = data.codes.counts * (voices.per_item > 1)

@@ -10,9 +10,6 @@ from jax import Array
 from jax.nn import log_sigmoid
 
 from alma_models.data import Annotations
-from alma_models.data.classes import class_key
-from alma_models.data.names import natural_order
-from alma_models.errors import warn
 from alma_models.likelihoods import Design, LatentClass, floored_log
 from alma_models.models.declaration import model
 from alma_models.models.parts import sample_prevalence
@@ -23,7 +20,6 @@ from alma_models.models.priors import (
     by_coder,
     positive,
 )
-from alma_models.text import listed
 
 
 class Priors(NamedTuple):
@@ -53,12 +49,7 @@ def _priors(
     prevalence : number, list, or dict by class
         The concentration of the classes' shares.
     """
-    words = [key for key in map(class_key, data.classes) if isinstance(key, str)]
-    if words and len(data.classes) > 2 and words == natural_order(words):  # as if never declared
-        warn(
-            f"ordinal takes the classes in the order {listed(data.classes, 12)}. "
-            "If that is not the scale, declare its order with classes=."
-        )
+    data.warn_of_guessed_order("ordinal")
     right = by_coder(data, "accuracy", accuracy, 0.7, 0, 1)
     return Priors(
         by_class(data, "prevalence", prevalence),

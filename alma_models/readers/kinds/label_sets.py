@@ -8,7 +8,13 @@ import pandas as pd
 
 from alma_models.data import NO_ANSWER
 from alma_models.data.building import MOST_CLASSES, Answers, one_per_item
-from alma_models.data.classes import class_key, code_answers, code_labels, declared_classes
+from alma_models.data.classes import (
+    class_key,
+    code_answers,
+    code_labels,
+    declared_classes,
+    declared_order,
+)
 from alma_models.data.label_sets import LabelSets, SetCodes
 from alma_models.errors import AlmaError
 from alma_models.readers.coded_rows import Rows
@@ -64,7 +70,8 @@ def from_table(
         rows, given = _gathered(rows, given, notices)
 
     pattern, distinct = pd.factorize(pd.Series(given, dtype=object))
-    _, names, merged = code_labels(_members(given), classes, missing)
+    levels = as_sets(declared_order(rows.label), separator, declared, absent)
+    _, names, merged = code_labels(_members(given), classes, missing, _members(levels).tolist())
     _require_size(names, len(given))
     notices += merged
     marks = _marks(distinct, names, missing, "given")

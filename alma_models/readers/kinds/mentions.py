@@ -12,6 +12,7 @@ from alma_models.data.mentions import NEW, OLD, Judgements, Mentions, Places, cl
 from alma_models.data.names import code_keys, code_names, factorize, id_text, natural_order, recode
 from alma_models.errors import AlmaError, require_choice
 from alma_models.readers.columns import column_called, find_column, require_column
+from alma_models.readers.records import ignored
 from alma_models.text import counted, listed
 
 _USUAL = {
@@ -54,6 +55,10 @@ def from_table(
     """See docs/mentions.md."""
     require_choice("repeats option", repeats, ("keep", "first", "last", "distinct"))
     if isinstance(item, list | tuple):
+        if len(item) > 1 and document not in (None, item[-2]):
+            notices.append(ignored("document", "item= names the document's column too"))
+        if len(item) > 2:
+            notices.append(f"Ignored {listed(item[:-2])} in item=, which takes at most two.")
         document, item = (document, *item)[-2:]
     stated = {"item": item, "document": document, "entity": entity}
     stated |= {"sentence": sentence, "start": start, "end": end}
@@ -71,6 +76,11 @@ def from_table(
     items = items.set_names(["document", "item"][-items.nlevels :])
     who, coders = code_names(table[require_column(rest, "coder", coder)])
     places = _places(table, found, mention, items)
+    if entity is not None and not as_clusters:
+        notices.append(ignored("entity", "label= names the readings"))
+    for role in Places._fields if places is None else ():
+        if stated[role] is not None:
+            notices.append(ignored(role, "a mention's place needs both start= and end="))
 
     cells = {
         "label": table[found["entity"] if as_clusters else require_column(rest, "label", label)]

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from alma_models.data.classes import declared_order
 from alma_models.data.names import id_text, locate
 from alma_models.data.sequence_building import build_sequences
 from alma_models.data.sequences import Sequences
 from alma_models.errors import AlmaError
 from alma_models.readers.character_spans import Tokenizer, tagged_tokens, tokenize
 from alma_models.readers.columns import column_called, find_column, require_column
+from alma_models.readers.records import ignored
 from alma_models.text import listed
 
 _USUAL = {
@@ -78,6 +80,15 @@ def from_table(
         if isinstance(name, Hashable) and id_text(name) in (names := {id_text(c): c for c in rest}):
             long[role], answers[role] = rest.pop(names[id_text(name)]), None
 
+    if by_character:
+        unused = {"position": position} | {role: True for role in answers if role in long}
+    else:
+        unused = {"text": text, "start": start, "end": end, "tokenizer": tokenizer}
+    rows = "spans of characters" if by_character else "tokens"
+    notices += [ignored(k, f"the rows are {rows}") for k, v in unused.items() if v is not None]
+    tagged = [long["label"]] if "label" in long else [column for _, column in rest.items()]
+    scale = max(map(declared_order, tagged), key=len, default=[])
+
     dropped: dict[str, int] = {}
     if by_character:
         long, dropped = tagged_tokens(_spans(long, rest, coder), tokenizer or tokenize, notices)
@@ -90,6 +101,7 @@ def from_table(
     for role, given in answers.items():
         long = long if given is None else _with_answers(long, role, given)
     options = {"scheme": scheme, "classes": classes, "missing": missing, "repeats": repeats}
+    options["scale"] = scale
     data = build_sequences(long.assign(token=long.get("token", "")), source=source, **options)  # type: ignore[arg-type]
     return replace(data, dropped={**dropped, **data.dropped})
 
