@@ -1,18 +1,21 @@
 """Many fits at once, on any `concurrent.futures` executor."""
 
 import warnings
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from concurrent.futures import Executor
 from functools import partial
+from os import PathLike
 from typing import Any, TypeVar
 
+from alma_models import models
+from alma_models.data import Data
 from alma_models.errors import AlmaError, UnreliableFitWarning, warn
+from alma_models.executors import naming, run_all
 from alma_models.fitting import fit
+from alma_models.readers.reading import as_annotations
 from alma_models.results.record import Fit
-from alma_models.waiting import results_of
 
 Name = TypeVar("Name", bound=Hashable)
-Result = TypeVar("Result")
 
 
 def fit_many(
@@ -31,8 +34,14 @@ def fit_many(
     """
     if not isinstance(runs, Mapping) or not all(isinstance(r, Mapping) for r in runs.values()):
         raise AlmaError("fit_many takes each run's arguments by name: {'a': {'model': 'mace'}}.")
-    quiet = {} if executor is None else {"progress": False}
-    jobs = {name: partial(fit, **{**quiet, **shared, **own}) for name, own in runs.items()}
+    jobs = {}
+    read: dict[Any, Data] = {}
+    for name, own in runs.items():
+        arguments = {**shared, **own}
+        if executor is not None:
+            with naming(name):
+                arguments = {"progress": False} | _with_files_read(arguments, read)
+        jobs[name] = partial(fit, **arguments)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UnreliableFitWarning)  # said below, with the run's name
         fits = run_all(jobs, executor)
@@ -42,26 +51,16 @@ def fit_many(
     return fits
 
 
-def run_all(
-    jobs: Mapping[Name, Callable[[], Result]], executor: Executor | None
-) -> dict[Name, Result]:
-    """Each job's result. A failure cancels the jobs that have not begun, and names its own."""
-    context = getattr(executor, "_mp_context", None)
-    if context is not None and context.get_start_method() == "fork":
-        raise AlmaError(
-            "JAX hangs in forked processes. Make the pool with "
-            'ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")).'
-        )
-    futures = {} if executor is None else {name: executor.submit(job) for name, job in jobs.items()}
-    results = {}
-    try:
-        for name, job in jobs.items():
-            try:
-                results[name] = results_of([futures[name]])[0] if futures else job()
-            except Exception as error:
-                error.add_note(f"In the run {name!r}.")
-                raise
-    finally:
-        for future in futures.values():
-            future.cancel()
-    return results
+def _with_files_read(arguments: dict[str, Any], read: dict[Any, Data]) -> dict[str, Any]:
+    """Workers may be in another folder or on another machine, so files are read here, once."""
+    if (source := arguments.get("data")) is not None:
+        model = arguments.get("model")
+        kinds = () if model is None else models.resolve(model).kinds
+        if (key := (id(source), kinds)) not in read:
+            read[key] = as_annotations(source, kinds)
+        arguments = arguments | {"data": read[key]}
+    if isinstance(start := arguments.get("start"), str | PathLike):
+        from alma_models.results.storage import open_fit
+
+        arguments = arguments | {"start": open_fit(start)}
+    return arguments

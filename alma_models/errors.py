@@ -4,7 +4,9 @@ import difflib
 import inspect
 import sys
 import warnings
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral
 from pathlib import Path
 
@@ -21,8 +23,25 @@ class UnreliableFitWarning(AlmaWarning):
     """A result that failed its checks."""
 
 
+Notice = tuple[str, type[AlmaWarning]]
+_gathered: ContextVar[list[Notice] | None] = ContextVar("gathered", default=None)
+
+
+@contextmanager
+def gathering() -> Iterator[list[Notice]]:
+    """Collect what `warn` would say. Unlike `catch_warnings`, it leaves other threads alone."""
+    notices: list[Notice] = []
+    token = _gathered.set(notices)
+    try:
+        yield notices
+    finally:
+        _gathered.reset(token)
+
+
 def warn(message: str, category: type[AlmaWarning] = AlmaWarning) -> None:
     """Warn, pointing at the first caller outside the package."""
+    if (notices := _gathered.get()) is not None:
+        return notices.append((message, category))
     package = str(Path(__file__).parent)
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(package):

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import uuid
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pandas as pd
 import pytest
 
 import alma_models as alma
+from alma_models.executors import run_all
 from tests import sharded_worker
 
 TOLERANCE = {"vb": 1e-9, "map": 1e-3, "gibbs": 0.04, "nuts": 0.04, "svi": 0.06}
@@ -84,7 +86,7 @@ def test_shards_over_processes_and_the_death_of_one(tmp_path):
     assert "lost touch" in errors[0]
 
 
-@pytest.fixture(params=["threads", "processes", "dask"])
+@pytest.fixture(scope="module", params=["threads", "processes", "dask"])
 def executor(request):
     if request.param == "dask":
         distributed = pytest.importorskip("distributed")
@@ -118,6 +120,72 @@ def test_an_executor_changes_no_result(crowd, executor):
     )
     with pytest.raises(alma.AlmaError, match="Unknown model"):
         alma.fit_many({"bad": {"model": "nonsense"}}, data=crowd, executor=executor)
+
+
+def test_workers_see_the_file_as_it_is_now_and_their_notices_arrive(
+    crowd, executor, tmp_path, monkeypatch
+):
+    executor.submit(int).result()  # so that the workers start in another folder
+    monkeypatch.chdir(tmp_path)
+    rows = crowd.to_frame()
+    alma.fit(crowd, method="vb").save("start.nc")
+    runs = {"only": {"method": "vb", "chains": 2, "start": "start.nc"}}
+    for size in (len(rows), 300):
+        rows[:size].to_csv("labels.csv", index=False)
+        with pytest.warns(alma.AlmaWarning, match="Not used: chains"):
+            fits = alma.fit_many(runs, data="labels.csv", executor=executor)
+        assert len(fits["only"].data) == size
+
+
+def test_equal_jobs_are_each_run(executor):
+    assert len(set(run_all(dict.fromkeys("abc", uuid.uuid4), executor).values())) == 3
+
+
+SCRIPT = """
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+
+import alma_models as alma
+
+
+def shared_matrix(design, labels):
+    prevalence = numpyro.sample("prevalence", dist.Dirichlet(np.ones(2)))
+    with design.plates("true_class"):
+        confusion = numpyro.sample("confusion", dist.Dirichlet(1 + 3 * np.eye(2)))
+    likelihood = alma.LatentClass.from_confusion(design, prevalence, confusion)
+    numpyro.sample("label", likelihood, obs=labels)
+
+
+@alma.models.model(conjugate=True)
+def declared(design, labels=None):
+    shared_matrix(design, labels)
+
+
+if __name__ == "__main__":
+
+    def plain(design, labels=None):
+        shared_matrix(design, labels)
+
+    rows = np.random.default_rng(0).integers(2, size=(30, 3))
+    runs = {"declared": {"model": declared}, "plain": {"model": plain}}
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        fits = alma.fit_many(runs, data=rows, method="vb", executor=pool)
+        assert np.isfinite(alma.kfold(fits["declared"], folds=2, executor=pool).elpd)
+    assert np.allclose(fits["declared"].probabilities, fits["plain"].probabilities)
+    print(*(fit.model.name for fit in fits.values()))
+"""
+
+
+def test_models_in_the_main_script_reach_spawned_workers(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    environment = os.environ | {"PYTHONPATH": str(Path(alma.__file__).parents[1])}
+    command = [sys.executable, tmp_path / "script.py"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=400)
+    assert done.stdout.split() == ["declared", "plain"], done.stderr
 
 
 def fatal(design, labels=None):

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import pytest
 
 import alma_models as alma
-from alma_models.batches import run_all
+from alma_models.executors import run_all
 from alma_models.inference.threads import in_threads
 from alma_models.readers import parsing
 from alma_models.waiting import results_of

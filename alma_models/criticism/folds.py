@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from alma_models.batches import run_all
 from alma_models.criticism.elpd import Elpd, log_mean_exp, summed
 from alma_models.data import Annotations, Data
 from alma_models.data.expansion import expanded, rows_of
 from alma_models.errors import AlmaError, require_whole
+from alma_models.executors import run_all
 from alma_models.inference.layout import Kept
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.runner import infer
