@@ -14,6 +14,7 @@ from alma_models.data.tags import SCHEMES, written
 from alma_models.errors import AlmaError, require_choice
 from alma_models.files import StrPath, replacing
 from alma_models.text import listed
+from alma_models.unused import not_used
 
 Tokens = Mapping[Hashable, Sequence[Sequence[str]]] | Sequence[Sequence[str]]
 
@@ -41,8 +42,14 @@ def write_conll(
     """
     labels = getattr(result, "labels", pd.DataFrame())
     if "token" in labels:
+        not_used(
+            "a result of sequences holds its own text",
+            data=data is not None,
+            tokens=tokens is not None,
+        )
         text = _tagged(labels, result.probabilities.columns, scheme)
     elif "entity" in labels:
+        not_used("mentions have no tags", scheme=scheme)
         text = _coreference(labels, getattr(result, "data", None) if data is None else data, tokens)
     else:
         raise AlmaError("write_conll needs a fit or a consensus of sequences, or of mentions.")

@@ -7,6 +7,7 @@ from alma_models import models
 from alma_models.data import Data
 from alma_models.errors import AlmaError, UnreliableFitWarning, warn
 from alma_models.inference.devices import DeviceChoice
+from alma_models.inference.ignoring import note_unused_by_model, note_unused_request
 from alma_models.inference.runner import infer
 from alma_models.inference.sampling import Request
 from alma_models.inference.task import Subject
@@ -63,6 +64,8 @@ def fit(
     -----
     UnreliableFitWarning
         If the fit fails its checks.
+    AlmaWarning
+        For an argument, or a part of the data, that this model or method does not use.
     """
     if not isinstance(priors, Mapping | None):
         raise AlmaError("priors= takes a dict, such as {'accuracy': 0.8, 'strength': 10}.")
@@ -77,6 +80,8 @@ def fit(
         options["start"] = starting_concentrations(earlier, subject)
     request = Request(chains, draws, warmup, seed, progress)
     task, posterior, probabilities, run = infer(subject, method, request, device, **options)
+    note_unused_by_model(subject, data, run.method)
+    note_unused_request(request, run)
     if run.problems:
         warn(verdict(run), UnreliableFitWarning)
     chosen = task.subject.model  # its quadrature may have been refined

@@ -10,6 +10,7 @@ from alma_models.cli import options, output
 from alma_models.cli.app import app
 from alma_models.cli.options import reads_files
 from alma_models.data import Data
+from alma_models.unused import not_used
 
 
 @app.command()
@@ -34,6 +35,7 @@ def aggregate(
     output.require_writable(out)
     settings: dict[str, Any] = {} if tolerance is None else {"tolerance": tolerance}
     settings |= {} if rule else {"seed": seed}
+    not_used("a rule needs no random numbers", seed=rule and seed)
     if group_coders:
         settings["coder_groups"] = list(csv.reader(group_coders, skipinitialspace=True))
     output.deliver(alma.aggregate(data, rule, **settings), data, out)

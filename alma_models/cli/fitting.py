@@ -19,6 +19,7 @@ from alma_models.data import Data
 from alma_models.errors import AlmaError, require_choice, warn
 from alma_models.files import write_csv
 from alma_models.text import table_text
+from alma_models.unused import not_used
 
 ConfigFile = Annotated[
     Path | None, Option(metavar="FILE.toml", help="The data and the runs. Flags prevail over it.")
@@ -59,6 +60,8 @@ def fit(
         warmup=warmup,
         seed=seed,
     )
+    if all("rule" in settings for settings in plan.values()):
+        not_used("a rule fits nothing", device=device != "cpu", progress=progress)
     data = _data_for(chosen, plan, reading)
     for name, settings in plan.items():
         own = "" if model else name

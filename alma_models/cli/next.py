@@ -4,6 +4,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,6 +18,7 @@ from alma_models.cli.options import reads_files
 from alma_models.errors import AlmaError
 from alma_models.files import write_csv
 from alma_models.text import printable
+from alma_models.unused import used_elsewhere
 
 
 def _reads_files_or_a_fit(command: Callable[..., None]) -> Callable[..., None]:
@@ -54,13 +56,10 @@ def next_labels(
     from alma_models.decisions import next as advising
 
     output.require_writable(out)
-    advice = advising.next_labels(
-        data if model is None else alma.fit(data, model, seed=seed),
-        top,
-        coders=None if coders is None else list(filter(None, options.comma_list(coders))),
-        per_coder=per_coder,
-        seed=seed,
-    )
+    source = data if model is None else alma.fit(data, model, seed=seed)
+    available = None if coders is None else list(filter(None, options.comma_list(coders)))
+    with nullcontext() if model is None else used_elsewhere():  # the fit has used the seed
+        advice = advising.next_labels(source, top, coders=available, per_coder=per_coder, seed=seed)
     if out is None:
         output.print_csv(advice.table)
         print(printable(advice.summary), file=sys.stderr)

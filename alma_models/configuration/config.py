@@ -14,6 +14,7 @@ from alma_models.configuration.schema import ANSWERS, Table, as_list, checked_se
 from alma_models.errors import AlmaError
 from alma_models.readers.answer_files import names_file
 from alma_models.readers.reading import read
+from alma_models.unused import not_used
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,9 @@ class Config:
         for name, own in (self.runs or {"": {}}).items():
             with self.naming(name):
                 plan[name] = checked_run(overlaid(overlaid(self.fit, own), stated))
+        taken = {"model", "rule"}.union(*plan.values())
+        idle = {key: key not in taken for key in self.fit | stated}
+        not_used("rules and models do not share their settings", **idle)
         return plan
 
     def read(self, plan: Mapping[str, Table], files: Any = None, **flags: Any) -> Any:

@@ -15,6 +15,7 @@ from alma_models.criticism.importance import loo, waic, why_kfold
 from alma_models.data.names import as_index
 from alma_models.errors import AlmaError, UnreliableFitWarning, require_choice, warn
 from alma_models.results.record import Fit, require_fit
+from alma_models.unused import not_used
 
 
 def compare(
@@ -49,6 +50,10 @@ def compare(
         if criterion != "kfold" and (reason := why_kfold(fit)):
             warn(f"Using K-fold in place of {criterion} for all, because in {name!r} {reason}.")
             criterion = "kfold"
+    if criterion != "kfold":
+        not_used(
+            f"{criterion} refits nothing, unlike kfold", folds=folds is not None, executor=executor
+        )
 
     def estimate(fit: Fit) -> Elpd:
         if criterion == "kfold":

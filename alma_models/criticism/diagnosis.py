@@ -15,6 +15,7 @@ from alma_models.results.labelled import coordinate, dimension_names
 from alma_models.results.record import Fit, require_fit
 from alma_models.results.summary import verdict
 from alma_models.text import printable, table_text
+from alma_models.unused import not_used
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,6 +93,7 @@ def diagnose(fit: Fit, *, predictive: bool = True, seed: int = 0) -> Diagnosis:
     """
     require_fit(fit, "diagnose")
     require_whole("seed", seed, 0)
+    not_used("only the predictive checks are random", seed=seed and not predictive)
     run, sites = fit.run, _by_site(fit)
     return Diagnosis(
         not run.problems, run.problems, dict(run.checks), sites, fit, seed if predictive else None

@@ -12,12 +12,14 @@ from alma_models.criticism.replication import choose_part, replicate
 from alma_models.criticism.statistics import Inapplicable, Statistic
 from alma_models.data import Data
 from alma_models.errors import AlmaError, require_choice, require_whole
+from alma_models.inference.ignoring import note_unused_by_model
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.task import Subject
 from alma_models.kinds import for_kind
 from alma_models.results.record import Fit
 from alma_models.scoring.coefficients import QUANTILES
 from alma_models.text import printable, table_text
+from alma_models.unused import not_used
 
 REPLICATES = 400
 _ROWS_SHOWN = 11
@@ -102,6 +104,7 @@ def predictive_check(
     if isinstance(source, Data):
         chosen = models.resolve(models.default_for(source) if model is None else model)
         subject, posterior = Subject.of(chosen, source), None
+        note_unused_by_model(subject, source)
     elif not isinstance(source, Fit):
         raise AlmaError(
             f"predictive_check needs what fit() or read() returns, not a {type(source).__name__}."
@@ -110,6 +113,10 @@ def predictive_check(
         raise AlmaError("A fit has its own model. To check another's prior, pass fit.data.")
     else:
         subject, posterior = source._subject(), None if prior else source._posterior
+    not_used(
+        f"the items of {subject.model.name} can only be replicated all together",
+        items=items and items < len(subject.data.items) and not subject.structure.independent_items,
+    )
     offered = checks_of(subject.data).STATISTICS
     statistic = next(iter(offered)) if statistic is None else statistic
     require_choice("statistic", statistic, offered)

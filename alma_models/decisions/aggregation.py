@@ -8,6 +8,7 @@ from alma_models.data.label_sets import LabelSets
 from alma_models.errors import AlmaError, require_choice
 from alma_models.readers.reading import Source, as_annotations
 from alma_models.rules import kinds_of_rule, rules_for
+from alma_models.unused import FEATURES, carried, not_used
 
 
 def aggregate(data: Data | Source, rule: str | None = None, **options: Any) -> Consensus:
@@ -36,6 +37,8 @@ def aggregate(data: Data | Source, rule: str | None = None, **options: Any) -> C
     for option in options:
         accepted = list(inspect.signature(method).parameters)[1:]
         require_choice(f"option of {rule or 'aggregate'}", option, accepted)
+    if rule is not None:
+        not_used(f"{rule} goes by the labels alone", **carried(data, *FEATURES, "group"))
     return method(data, **options)
 
 
@@ -47,6 +50,14 @@ def _best(
     device: Any = "cpu",
     progress: bool | None = None,
 ) -> Consensus:
+    if data.kind in ("classes", "label_sets"):
+        not_used(
+            "aggregate combines such labels at once on the CPU, with no random numbers",
+            seed=seed,
+            device=device != "cpu",
+            progress=progress,
+        )
+        not_used("aggregate goes by the labels alone", **carried(data, *FEATURES))
     # Imports are made here so that a rule loads no more than it needs, and never JAX.
     if isinstance(data, Annotations) and data.kind == "classes":
         from alma_models.decisions.best import best_labels

@@ -12,6 +12,7 @@ from alma_models.errors import UnreliableFitWarning, require_whole, warn
 from alma_models.kinds import for_kind
 from alma_models.readers.reading import as_annotations
 from alma_models.text import table_text
+from alma_models.unused import not_used
 
 ROWS_SHOWN = 10
 
@@ -85,4 +86,6 @@ def next_labels(
     kind = for_kind("decisions.next_kinds", data.kind, "next_labels")
     if fit is not None and fit.run.problems:
         warn(f"The fit failed its checks. {' '.join(fit.run.problems)}", UnreliableFitWarning)
+    random = data.kind == "comparisons" or (data.kind == "ratings" and fit is None)
+    not_used("this ranking needs no random numbers", seed=seed and not random)
     return kind.suggest(data, fit, Pool.of(data, coders, per_coder), top, seed)

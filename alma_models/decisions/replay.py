@@ -13,6 +13,7 @@ from alma_models.data.expansion import expanded
 from alma_models.decisions.replay_chain import Follower
 from alma_models.decisions.replay_markets import MARKETS, Standing, turns
 from alma_models.errors import AlmaError, UnreliableFitWarning, require_choice, require_whole, warn
+from alma_models.inference.ignoring import note_unused_by_model
 from alma_models.inference.progress import progress_bar
 from alma_models.inference.task import Subject
 from alma_models.readers.reading import Source, as_annotations
@@ -78,6 +79,7 @@ def replay(
 
     given = expanded(given) if isinstance(given, Annotations) else given
     subject = Subject.of(named or models.default_for(given), given)
+    note_unused_by_model(subject, given)
     market, follower = MARKETS[given.kind](subject), Follower(subject)
     totals, rows = [*range(step, budget, step), budget], []
     with progress_bar(progress, "replay", len(strategies) * runs * len(totals)) as bar:

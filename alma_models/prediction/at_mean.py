@@ -14,7 +14,7 @@ from alma_models.inference.evaluation import class_probabilities
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.sampling import Request
 from alma_models.kinds import for_kind
-from alma_models.prediction.newcomers import infer_newcomers, joined
+from alma_models.prediction.newcomers import infer_newcomers, joined, note_no_sampling
 from alma_models.results.record import Fit
 
 
@@ -28,6 +28,8 @@ def predict_at_mean(
     if len(data.coders) > seen and subject.structure.within("coder"):
         inferred = infer_newcomers(fit, subject, request, device).mean()
         point = joined(subject, point, {name: value[None] for name, value in inferred.items()})
+    else:
+        note_no_sampling(request.seed, request.progress)
     task = subject.task(device, precise=True)
     posterior = Posterior({name: value[None] for name, value in point.items()})
     probabilities = class_probabilities(task, posterior.values)[0]

@@ -20,6 +20,7 @@ from alma_models.inference.task import Subject
 from alma_models.likelihoods.dropout import training
 from alma_models.readers.features import matched
 from alma_models.results.record import Fit
+from alma_models.unused import FEATURES, carried, not_used
 
 STEPS = 1000  # of `adam`; the network is fixed, and the coders' priors keep them from overfitting
 
@@ -52,9 +53,15 @@ def described_as(fit: Fit, data: Data) -> Any:
             f"The fit is of {fit.data.kind}, and the new data are {data.kind}. "
             f"Read them with kind={fit.data.kind!r}."
         )
+    idle = carried(data, *(FEATURES[1:] if takes_features(fit) else FEATURES))
+    not_used(f"{fit.model_name} has learnt nothing of such data", **idle)
     if data.features is None or not takes_features(fit):
         return replace(data, features=None)
     return replace(data, features=matched(data.features, fit.data.features))
+
+
+def note_no_sampling(seed: int, progress: bool | None) -> None:
+    not_used("there are no new coders to infer", seed=seed, progress=progress)
 
 
 def infer_newcomers(

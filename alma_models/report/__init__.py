@@ -10,6 +10,7 @@ from alma_models.files import StrPath, replacing
 from alma_models.report.page import render
 from alma_models.report.pages import comparison_page, fit_page
 from alma_models.results.record import Fit, require_fit
+from alma_models.unused import not_used
 
 
 def write_report(
@@ -38,6 +39,7 @@ def write_report(
         raise AlmaError(
             "comparison= is not what compare returned for these fits. Pass that, or leave it out."
         )
+    not_used("there is only one fit", comparison=comparison is not None and len(named) == 1)
     with replacing(path) as temporary:
         page = comparison_page(named, comparison) if len(named) > 1 else fit_page(*named.values())
         temporary.write_text(render(page), encoding="utf-8", newline="")

@@ -10,6 +10,7 @@ from alma_models.errors import warn
 from alma_models.inference.memory import gigabytes
 from alma_models.results.labelled import coordinate, dataset, posterior_datasets
 from alma_models.results.pointwise import pointwise
+from alma_models.unused import not_used
 
 if TYPE_CHECKING:
     from alma_models.results.record import Fit
@@ -31,6 +32,8 @@ def to_arviz(fit: "Fit", log_likelihood: bool | None, unit: str) -> Any:
         log_likelihood = _affordable(fit, unit)
     if log_likelihood:
         groups["log_likelihood"] = _log_likelihood(fit, unit)
+    else:
+        not_used("there is no log likelihood", unit=unit != "item")
     tree = xr.DataTree.from_dict(groups)
     if not importlib.metadata.version("arviz").startswith("0."):
         return tree

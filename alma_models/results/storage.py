@@ -22,6 +22,7 @@ from alma_models.results.flattening import restore_record, restore_table, store_
 from alma_models.results.labelled import posterior_datasets
 from alma_models.results.profiles import confusion_table
 from alma_models.results.record import Fit
+from alma_models.unused import not_used
 from alma_models.version import __version__
 
 FORMAT_VERSION = 1
@@ -136,7 +137,10 @@ def _restore_model(
     model = models.resolve(code)
     if model.name != name:
         raise AlmaError(f"The saved fit is of {name}, not {model.name}. Pass that model, or none.")
-    return model(**settings)
+    restored = model(**settings)
+    overruled = {k: repr(v) != repr(restored.settings[k]) for k, v in model.settings.items()}
+    not_used("a saved fit keeps the settings that it was made with", **overruled)
+    return restored
 
 
 def _record_of(kind: str) -> type[Data]:

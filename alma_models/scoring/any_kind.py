@@ -12,6 +12,7 @@ from alma_models.data.comparisons import TIE
 from alma_models.data.ratings import usual_range
 from alma_models.errors import AlmaError
 from alma_models.scoring.coefficients import Agreement, agreement
+from alma_models.unused import used_elsewhere
 
 MOST_VALUES = 3000  # the coincidences take a cell for every two
 _LEAST_ITEMS = 100
@@ -30,7 +31,8 @@ def agreement_of(data: Any, most: int | None = None) -> tuple[Agreement, float]:
     pairs = float(sizes @ (sizes + 1) / 2)
     share = 1.0 if most is None else min(1.0, max(most / pairs, _LEAST_ITEMS / len(sizes)))
     if share == 1 and isinstance(data, Annotations):
-        return agreement(data), share
+        with used_elsewhere():
+            return agreement(data), share
     counts = data.codes.counts if isinstance(data, Annotations) else np.ones(len(sizes), np.int64)
     rows = np.flatnonzero((np.random.default_rng(0).random(len(sizes)) < share)[item])
     rows = rows[np.lexsort((label[rows], coder[rows], item[rows]))]

@@ -12,6 +12,7 @@ from alma_models.errors import AlmaError, require_choice, require_whole
 from alma_models.scoring.coincidences import Coincidences, Voices
 from alma_models.scoring.pairs import MIN_SHARED, Pairs, by_pair, pair_index
 from alma_models.text import counted, listed, printable, table_text
+from alma_models.unused import carried, not_used
 
 COEFFICIENTS = ("raw", "cohen_kappa", "fleiss_kappa", "krippendorff_alpha")
 LEVELS = ("nominal", "ordinal", "interval")
@@ -83,6 +84,8 @@ def agreement(
     require_whole("seed", seed, 0)
     if level == "ordinal":
         data.warn_of_guessed_order("The ordinal alpha")
+    not_used("agreement compares the labels alone, over all the items", **carried(data))
+    not_used("the data name no coders to pair", min_shared=data.anonymous and min_shared)
     values = _numbers(data.classes) if level == "interval" else np.zeros(len(data.classes))
     voices = Voices.of(data)
     counts = data.codes.counts * (voices.per_item > 1)

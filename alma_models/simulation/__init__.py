@@ -1,26 +1,33 @@
 """`simulate`: data drawn from a model itself."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
+import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
 from alma_models import models
-from alma_models.errors import require_options, require_whole
-from alma_models.inference.problem import LABEL
+from alma_models.errors import AlmaError, gathering, require_options, require_whole
+from alma_models.inference.ignoring import note_unused_by_model
+from alma_models.inference.problem import Values
 from alma_models.inference.task import Subject
 from alma_models.kinds import for_kind
 from alma_models.results.record import Fit
-from alma_models.simulation.drawing import draw
+from alma_models.simulation.drawing import Drawn, draw, simulated
+from alma_models.simulation.from_fit import simulate_from
+from alma_models.unused import not_used
+
+ITEMS, CODERS = 500, 20
 
 
 def simulate(
     model: models.ModelLike | Fit = models.DEFAULT,
     *,
-    items: int = 500,
-    coders: int = 20,
+    items: int | None = None,
+    coders: int | None = None,
     labels_per_item: int | None = None,
     classes: int | Sequence[Hashable] | None = None,
     priors: Mapping[str, Any] | None = None,
@@ -36,8 +43,11 @@ def simulate(
     Parameters
     ----------
     model : str, Model, function or Fit
-        Given a fit, the parameters are one of its draws and the design is that of its data.
-    items, coders : int
+        Given a fit, the parameters are one of its draws and the design is that of its data. With
+        any of the next three, new items are dealt to its coders; the sizes left out stay the fit's.
+    items, coders : int, optional
+        By default 500 and 20. Fewer coders than a fit has are a random choice of them, and any more
+        are copies of random ones.
     labels_per_item : int, optional
         Each item gets this many different coders, at random. By default 5, or all there are.
     classes : int or list, optional
@@ -56,25 +66,57 @@ def simulate(
     rng = np.random.default_rng(seed)
     given: dict[str, Any] = dict(parameters or {})
     if isinstance(model, Fit):
-        maker = for_kind("simulation.kinds", model.data.kind, "simulate")
-        blank = maker.like(model.data)
-        subject, draws = model._subject(blank), model._posterior.flat(1000)
-        pick = rng.integers(len(next(iter(draws.values()))))
-        given = {site.name: draws[site.name][pick] for site in subject.structure.latent} | given
+        not_used(
+            "a fit already has its classes, its parameters and its kind of data",
+            classes=classes is not None,
+            priors=priors,
+            kind=kind not in (None, model.data.kind),
+            **dict.fromkeys(options, True),
+        )
+        sizes = {"items": items, "coders": coders, "labels_per_item": labels_per_item}
+        name, result = model.model_name, simulate_from(model, given, rng, **sizes)
     else:
         chosen = models.resolve(model)(**priors or {})
         maker = for_kind("simulation.kinds", kind or (*chosen.kinds, "classes")[0], "simulate")
         options |= {} if classes is None else {"classes": classes}
         require_options(f"simulate for {chosen.name}", options, maker.blank)
+        if np.ndim(options.get("length", 0)):
+            unequal = items not in (None, len(options["length"]))
+            not_used("length has an entry for each sequence", items=unequal)
+        items, coders = ITEMS if items is None else items, CODERS if coders is None else coders
         require_whole("items", items, 1)
         require_whole("coders", coders, 1)
         blank = maker.blank(chosen, items, coders, labels_per_item, rng, **options)
-        subject = Subject.of(chosen, blank)
-    drawn = draw(subject, given, rng)
-    sites = {name: value for name, value in drawn.sites.items() if name != LABEL}
-    return replace(
-        maker.filled(replace(blank, parameters=sites), drawn, rng),
-        source=f"simulated from {subject.model.name} with seed {seed}",
-        notices=(),
-        dropped={},
-    )
+        featureless = "features" in options and not chosen.features
+        not_used(f"{chosen.name} has no place for them", features=featureless)
+        subject, twin = Subject.of(chosen, blank), deepcopy(rng)
+        drawn = draw(subject, given, rng)
+        note_unused_by_model(subject, blank)
+        if given:
+            void = {k: _changes_nothing(k, subject, given, drawn, twin) for k in priors or {}}
+            not_used("parameters= fixes all that such a prior would decide", **void)
+        name, result = chosen.name, simulated(blank, drawn, rng)
+    passed_over = {site: site not in result.parameters for site in given}
+    not_used(f"simulated {result.kind} do not depend on such a parameter", **passed_over)
+    return replace(result, source=f"simulated from {name} with seed {seed}", notices=(), dropped={})
+
+
+def _changes_nothing(
+    prior: str, subject: Subject, given: Values, drawn: Drawn, rng: np.random.Generator
+) -> bool:
+    """Whether the same random numbers give the same draw under this prior's default."""
+
+    def same(first: Any, second: Any) -> bool:
+        ours, theirs = jax.tree.leaves(first), jax.tree.leaves(second)
+        return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
+
+    model = subject.model
+    usual = replace(model, settings={k: v for k, v in model.settings.items() if k != prior})
+    try:
+        with gathering():
+            other = Subject.of(usual, subject.data)
+        if same(other.priors, subject.priors):  # it only restates the default
+            return False
+        return same(draw(other, given, deepcopy(rng)), drawn)
+    except AlmaError:
+        return False

@@ -1,5 +1,6 @@
 """Running a model forwards, and dealing items to coders."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -12,6 +13,7 @@ from alma_models.errors import AlmaError, require_choice, require_whole
 from alma_models.inference.compiling import compiled
 from alma_models.inference.problem import LABEL, Program, Values
 from alma_models.inference.task import Subject
+from alma_models.kinds import for_kind
 
 
 class Drawn(NamedTuple):
@@ -40,6 +42,21 @@ def draw(subject: Subject, given: Values, rng: np.random.Generator) -> Drawn:
             "their last axis, and scales must be positive."
         )
     return Drawn(labels, truth, sites)
+
+
+def simulated(blank: Any, drawn: Drawn, rng: np.random.Generator) -> Any:
+    """The blank data, filled with a draw."""
+    sites = {name: value for name, value in drawn.sites.items() if name != LABEL}
+    maker = for_kind("simulation.kinds", blank.kind)
+    return maker.filled(replace(blank, parameters=sites), drawn, rng)
+
+
+def resampled(data: Any, items: int | None, rng: np.random.Generator) -> tuple[np.ndarray, Any]:
+    """For each new item, a fitted one that it is like; and the features that they have from it."""
+    source = (
+        np.arange(len(data.items)) if items is None else rng.integers(len(data.items), size=items)
+    )
+    return source, data.features and data.features.take(source)._replace(trained_on=data.features)
 
 
 def deal(items: int, coders: int, per_item: int | None, rng: np.random.Generator) -> np.ndarray:

@@ -30,6 +30,7 @@ from alma_models.prediction.newcomers import (
     described_as,
     infer_newcomers,
     joined,
+    note_no_sampling,
     require_function_of_features,
     takes_features,
 )
@@ -39,12 +40,14 @@ from alma_models.results.communities import community_tables
 from alma_models.results.profiles import profile
 from alma_models.results.record import Fit
 from alma_models.text import listed
+from alma_models.unused import carried, not_used
 
 
 def predict(
     fit: Fit, new: Annotations | Source, seed: int, device: DeviceChoice, progress: bool | None
 ) -> Consensus:
     if takes_features(fit) and not isinstance(new, Data):
+        note_no_sampling(seed, progress)
         return _from_features(fit, new, device)
     given = as_annotations(new)
     subject = fit._subject(in_terms_of(fit.data, described_as(fit, given)))
@@ -64,6 +67,8 @@ def predict(
     if len(data.coders) > seen and structure.within("coder"):
         inferred = infer_newcomers(fit, subject, Request(seed=seed, progress=progress), device)
         draws, at_mean = (joined(subject, own, inferred.flat(most)) for own in (draws, at_mean))
+    else:
+        note_no_sampling(seed, progress)
 
     task = subject.task(device, precise=True, batch_size=block_size(subject))
     joint = mean_by_item(task, _relative_joint, (draws, at_mean))
@@ -135,6 +140,7 @@ def in_terms_of(fitted: Annotations, data: Annotations) -> Annotations:
 
 def _groups_among(groups: pd.Index, data: Annotations) -> np.ndarray:
     if not len(groups):
+        not_used("the fit has one prevalence for all items", **carried(data, "group"))
         return 0 * data.codes.group
     position = locate(data.groups, groups)
     if not len(position) or (position < 0).any():

@@ -24,6 +24,7 @@ from alma_models.prediction import unseen
 from alma_models.prediction.asking import Question, question
 from alma_models.results.record import Fit
 from alma_models.text import counted, either, listed
+from alma_models.unused import not_used
 
 DRAWS = 1000
 _BUDGET, _LEAST_DRAWS = 50_000_000, 50  # draws x pairs, and draws
@@ -49,6 +50,7 @@ def predict(
         )
     asked, draws = question(fit, data, features, coder_features), fit._posterior.flat(DRAWS)
     noise = np.zeros if fit.run.gives == "point" else rng.standard_normal  # a point stays one
+    untouched = rng.bit_generator.state
     by_item, new = _of_items(subject, draws, asked, noise)
     labels = ranking_table(by_item["utility"], asked.items).assign(new=new)
     known = locate(asked.coders, fit.data.coders[: 0 if fit.data.anonymous else None])
@@ -67,6 +69,15 @@ def predict(
         mean = _chances(likelihood_of(subject), *place((design, few), find_devices(device)[:1]))
         mean = np.asarray(mean, float) + 0.0  # an impossible tie would be written as -0.0
         chances = pd.DataFrame(mean, _rows(asked), list(OUTCOMES))
+    described = asked.coder_features is not None and "coder_weight" in draws
+    not_used(
+        f"{fit.model_name} has learnt nothing of such data",
+        features=asked.features is not None and not subject.model.features,
+        coder_features=(asked.coder_features or coder_features) is not None and not described,
+    )
+    not_used("there are no pairs", personal=not personal and chances is None)
+    not_used("no sampler runs", progress=progress)
+    not_used("nothing new has to be drawn", seed=seed and rng.bit_generator.state == untouched)
     coders = coders.assign(new=known < 0)
     return Ranking(labels, chances, coders, fit.model_name, _utilities=by_item["utility"])
 

@@ -24,6 +24,7 @@ from alma_models.prediction.newcomers import (
     described_as,
     infer_newcomers,
     joined,
+    note_no_sampling,
     require_function_of_features,
     takes_features,
 )
@@ -54,6 +55,8 @@ def predict(
     ):
         request, kept = Request(seed=seed, progress=progress), Kept(np.arange(items + 1) < items)
         inferred = infer_newcomers(fit, subject, request, device, kept).flat(most)
+    else:
+        note_no_sampling(0 if integrated else seed, progress)
     task = subject.task(device, batch_size=block_size(subject))
     if integrated:
         values, draws = rated_values(fit, task, inferred, most, seed)

@@ -12,7 +12,7 @@ from alma_models.data.classes import declared_classes
 from alma_models.data.expansion import expanded
 from alma_models.errors import require_whole
 from alma_models.models import Model
-from alma_models.simulation.drawing import Drawn, deal, random_features
+from alma_models.simulation.drawing import Drawn, deal, random_features, resampled
 
 like = expanded
 
@@ -39,6 +39,20 @@ def blank(
         codes=Codes(item, chosen.ravel(), 0 * item, none, none, once, 0 * none),
         features=random_features(items, rng) if model.features else None,
     )
+
+
+def anew(
+    data: Annotations,
+    model: Model,
+    items: int | None,
+    coders: int,
+    per_item: int,
+    rng: np.random.Generator,
+) -> Annotations:
+    source, features = resampled(data, items, rng)
+    new = blank(model, len(source), coders, per_item, rng, classes=len(data.classes))
+    codes = new.codes._replace(group=data.codes.group[source])
+    return replace(new, classes=data.classes, groups=data.groups, codes=codes, features=features)
 
 
 def filled(data: Annotations, drawn: Drawn, rng: np.random.Generator) -> Annotations:

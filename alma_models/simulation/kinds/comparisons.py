@@ -1,5 +1,7 @@
 """Simulated comparisons."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from alma_models.data.comparisons import Comparisons
@@ -20,3 +22,15 @@ def blank(
     features: int = 2,
 ) -> Comparisons:
     return Comparisons(**design(model, items, coders, per_item, 2, features, rng), ties=bool(ties))
+
+
+def anew(
+    data: Comparisons,
+    model: Model,
+    items: int | None,
+    coders: int,
+    per_item: int,
+    rng: np.random.Generator,
+) -> Comparisons:
+    new = blank(model, len(data.items), coders, per_item, rng, ties=data.ties)
+    return replace(new, items=data.items, features=data.features)

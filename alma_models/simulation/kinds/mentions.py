@@ -53,6 +53,17 @@ def like(data: Mentions) -> Mentions:
     return data
 
 
+def anew(
+    data: Mentions,
+    model: Model,
+    items: int | None,
+    coders: int,
+    per_item: int,
+    rng: np.random.Generator,
+) -> Mentions:
+    return blank(model, items or len(data.items), coders, per_item, rng, classes=data.classes)
+
+
 def filled(data: Mentions, drawn: Drawn, rng: np.random.Generator) -> Mentions:
     size, (item, coder, *_) = len(data.items), data.codes
     kind, target = _readings(data, rng)

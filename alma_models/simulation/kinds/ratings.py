@@ -9,7 +9,7 @@ from alma_models.data.features import Features
 from alma_models.data.ratings import RatingCodes, Ratings, Ruler
 from alma_models.errors import require_whole
 from alma_models.models import Model
-from alma_models.simulation.drawing import Drawn, deal
+from alma_models.simulation.drawing import Drawn, deal, resampled
 
 
 def like(data: Ratings) -> Ratings:
@@ -40,6 +40,19 @@ def blank(
         features=described,
         ruler=Ruler(),
     )
+
+
+def anew(
+    data: Ratings,
+    model: Model,
+    items: int | None,
+    coders: int,
+    per_item: int,
+    rng: np.random.Generator,
+) -> Ratings:
+    source, features = resampled(data, items, rng)
+    new = blank(model, len(source), coders, per_item, rng)
+    return replace(new, features=features, ruler=data.ruler)
 
 
 def filled(data: Ratings, drawn: Drawn, rng: np.random.Generator) -> Ratings:

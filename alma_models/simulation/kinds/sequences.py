@@ -9,6 +9,7 @@ import pandas as pd
 
 from alma_models.data import NO_ANSWER, Codes
 from alma_models.data.classes import declared_classes
+from alma_models.data.expansion import rows_of
 from alma_models.data.sequences import Sequences, Text
 from alma_models.data.tags import tag_names
 from alma_models.data.words import SHAPES
@@ -54,6 +55,24 @@ def blank(
 
 def like(data: Sequences) -> Sequences:
     return data
+
+
+def anew(
+    data: Sequences,
+    model: Model,
+    items: int | None,
+    coders: int,
+    per_item: int,
+    rng: np.random.Generator,
+) -> Sequences:
+    """Each new sequence has the text of a fitted one, unless the model then writes its own."""
+    lengths = np.diff(data.item_edges)
+    source = np.arange(len(lengths)) if items is None else rng.integers(len(lengths), size=items)
+    new = blank(model, len(source), coders, per_item, rng, length=lengths[source].tolist())
+    tokens = rows_of(source, lengths)
+    text = data.text._replace(word=data.text.word[tokens], offsets=None)
+    features = data.features and data.features.take(tokens)._replace(trained_on=data.features)
+    return replace(new, classes=data.classes, text=text, features=features)
 
 
 def filled(data: Sequences, drawn: Drawn, rng: np.random.Generator) -> Sequences:

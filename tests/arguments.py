@@ -1,0 +1,394 @@
+"""For each optional public argument, a value that changes the result, or that earns a notice.
+
+An entry's other keywords go to both of the calls that are compared: with the value, and without.
+"""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import equinox
+import jax
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pandas as pd
+from matplotlib.figure import Figure
+
+import alma_models as alma
+from alma_models.data.features import Features
+from alma_models.likelihoods.summing import drawing
+from tests.helpers import RAGGED, read
+
+SAVED = Path(__file__).parent / "saved"
+
+
+class Entry(NamedTuple):
+    acts: bool
+    value: Any
+    context: dict[str, Any]
+
+
+class Late(NamedTuple):
+    """A value that is made only if its test runs."""
+
+    make: Any
+
+
+def acts(value, /, **context):
+    return [Entry(True, value, context)]
+
+
+def noticed(value, /, **context):
+    return [Entry(False, value, context)]
+
+
+def saved(name):
+    return Late(cache(lambda: alma.open_fit(SAVED / f"format1-{name}.nc")))
+
+
+def data_of(fit):
+    return Late(lambda: fit.make().data)
+
+
+def numbers(rows):
+    values = np.random.default_rng(0).standard_normal((rows, 2), np.float32)
+    return Features(values, None, pd.RangeIndex(2))
+
+
+class Announcing(ThreadPoolExecutor):
+    def submit(self, *call):
+        print("submitted", file=sys.stderr)
+        return super().submit(*call)
+
+
+def shared_matrix(design, labels=None, *, priors=None):
+    prevalence = numpyro.sample("prevalence", dist.Dirichlet(np.ones(design.classes)))
+    with design.plates("true_class"):
+        confusion = numpyro.sample("confusion", dist.Dirichlet(1 + 3 * np.eye(design.classes)))
+    likelihood = alma.LatentClass.from_confusion(design, prevalence, confusion)
+    numpyro.sample("label", likelihood, obs=labels)
+
+
+def declared(**facts):
+    """What is made of a function that is declared so."""
+    model = alma.models.model(**{"priors": lambda data: None} | facts)(shared_matrix)
+    fit = alma.fit(SMALL, model, draws=20)
+    return fit, fit._posterior.dims, fit._subject().structure.exchangeable
+
+
+def sampled(likelihood):
+    def call(**arguments):
+        subject = likelihood.make()._subject()
+        seeded = numpyro.handlers.seed(subject.program, 0)
+        sites = numpyro.handlers.trace(seeded).get_trace(*subject.whole, subject.priors)
+        return np.shape(sites["label"]["fn"].sample(jax.random.key(0), **arguments))
+
+    return call
+
+
+def summed(**arguments):
+    with drawing(jax.random.key(0)):
+        return jax.grad(lambda x: 50 * alma.sum_out(x, **arguments).sum())(np.zeros((9, 2)))
+
+
+SMALL = read(RAGGED)
+WITH = {
+    "features": replace(SMALL, features=numbers(6)),
+    "coder_features": replace(SMALL, coder_features=numbers(3)),
+    "group": read(RAGGED, group=dict(zip("abcdef", "ggghhh", strict=True))),
+    "known": read(RAGGED, known={"a": "z"}),
+}
+VOTES = Late(lambda: alma.read(pd.DataFrame({"x": [3, 1, 0], "y": [0, 2, 3]}), format="votes"))
+VB, GIBBS, LEARNT = saved("vb"), saved("gibbs"), saved("learning")
+PAIRS, PROCESS = saved("comparisons"), saved("process")
+TAGS, MENTIONS, RATINGS = saved("sequences"), saved("mentions"), saved("ratings")
+CLASSES = data_of(VB)
+OTHER_GOLD = Late(lambda: alma.read(VB.make().data.to_frame().assign(gold=0)))
+NEW_CODER = Late(lambda: alma.read(VB.make().data.to_frame().replace({"coder": {0: 99}})))
+NEW_PAIR = pd.DataFrame({"first": [0], "second": [99], "coder": [0]})
+OLD_PAIR = NEW_PAIR.assign(second=1)
+BOTH = Late(lambda: dict.fromkeys("ab", GIBBS.make()))
+QUICK_TO_REFIT = {"fits": Late(lambda: dict.fromkeys("ab", VB.make())), "criterion": "kfold"}
+POOL = Late(lambda: Announcing(1))
+AX = acts(Late(lambda: Figure((2, 2)).add_subplot()))
+ROUNDS = pd.DataFrame({"labels": [1, 2], "accuracy": 0.5, "expected_accuracy": 0.7})
+ROUNDS = ROUNDS.assign(model="m", strategy="random")
+RANKED = pd.DataFrame({"elpd_diff": [0.0, -77.0], "se_diff": 1.0}, ["a", "b"])
+RANKED = RANKED.assign(elpd=-9.0, se=1.0, p=1.0, weight=0.5, warning=False)
+RANKED.attrs = {"criterion": "loo", "unit": "item"}
+SHORT = {"method": "gibbs", "draws": 20}
+NUTS = {"method": "nuts", "draws": 20, "warmup": 20, "chains": 1}
+SVI = {"method": "svi", "max_steps": 200, "draws": 20}
+ADAM = {"data": data_of(LEARNT), "model": "soft_label", "method": "adam", "max_epochs": 3}
+POINT = {"method": "map"}
+PLACED = Late(
+    lambda: replace(d := MENTIONS.make().data, places=d.places._replace(end=d.places.end + 1))
+)
+
+# By function: the arguments that it needs, and its entries. "a/b" is an argument b that only a has.
+FUNCTIONS = {
+    "aggregate": (
+        {"data": CLASSES},
+        {
+            "rule": acts("majority"),
+            "greedy_consensus/tolerance": acts(0, rule="greedy_consensus"),
+            "coder_groups": acts([[0, 1, 2]]),
+            "seed": noticed(1) + acts(1, data=data_of(PAIRS)),
+            "progress": noticed(True),
+        },
+    ),
+    "agreement": (
+        {"data": SMALL},
+        {"level": acts("ordinal"), "min_shared": acts(4) + noticed(2, data=VOTES)}
+        | {"seed": acts(1, data=CLASSES)},
+    ),
+    "beats": ({"result": PAIRS}, {"first": acts(0), "second": acts(1)}),
+    "compare": (
+        {"fits": BOTH},
+        {
+            "criterion": acts("waic"),
+            "unit": acts("label", criterion="waic"),
+            "folds": noticed(2, criterion="waic") + acts(2, **QUICK_TO_REFIT),
+            "executor": noticed(POOL, criterion="waic") + acts(POOL, folds=2, **QUICK_TO_REFIT),
+        },
+    ),
+    "diagnose": (
+        {"fit": GIBBS},
+        {"predictive": acts(False), "seed": acts(1) + noticed(1, predictive=False)},
+    ),
+    "fit": (
+        {"data": SMALL, "method": "vb"},
+        {
+            "model": acts("pooled"),
+            "method": acts("map"),
+            "priors": acts({"accuracy": 0.9}),
+            "chains": acts(2, **SHORT) + noticed(2) + noticed(2, **POINT) + noticed(2, **SVI),
+            "draws": acts(7) + noticed(7, **POINT) + noticed(7, **ADAM),
+            "warmup": acts(0, **SHORT) + noticed(0),
+            "seed": acts(1),
+            "progress": acts(True),
+            "nuts/target_accept": acts(0.6, **NUTS),
+            "nuts/max_tree_depth": acts(1, **NUTS),
+            "nuts/thin": acts(2, **NUTS),
+            "gibbs/thin": acts(3, **SHORT),
+            "svi/guide": acts("low_rank", **SVI),
+            "svi/batch_size": acts(2, **SVI),
+            "svi/learning_rate": acts(0.001, **SVI),
+            "svi/max_steps": acts(400, **SVI),
+            "vb/restarts": acts(1),
+            "vb/start": acts(VB, data=CLASSES),
+            "vb/tolerance": acts(1.0),
+            "vb/max_steps": acts(1),
+            "map/max_steps": acts(1, **POINT),
+            "adam/batch_size": acts(30, **ADAM),
+            "adam/learning_rate": acts(0.1, **ADAM),
+            "adam/held_out": acts(0.0, **ADAM),
+            "adam/max_epochs": acts(1, **ADAM),
+        },
+    ),
+    "fit_many": ({"runs": {"a": {"method": "vb"}}, "data": SMALL}, {"executor": acts(POOL)}),
+    "kfold": (
+        {"fit": VB, "folds": 2},
+        {"unit": acts("label"), "folds": acts(3), "seed": acts(1), "executor": acts(POOL)},
+    ),
+    "loo": ({"fit": GIBBS}, {"unit": acts("label")}),
+    "waic": ({"fit": GIBBS}, {"unit": acts("label")}),
+    "next_labels": (
+        {"source": VB},
+        {
+            "top": acts(2),
+            "coders": acts([0]),
+            "per_coder": acts(1),
+            "seed": noticed(1) + noticed(1, source=CLASSES) + acts(1, source=PAIRS),
+        },
+    ),
+    "open_fit": (
+        {"path": SAVED / "format1-vb.nc"},
+        {"model": noticed(alma.models.mace(strength=77))},
+    ),
+    "predict": (
+        {"fit": VB, "data": CLASSES},
+        {
+            "data": acts(NEW_CODER),
+            "seed": noticed(1)
+            + acts(1, data=NEW_CODER)
+            + noticed(1, fit=PAIRS, data=OLD_PAIR)
+            + acts(1, fit=PAIRS, data=NEW_PAIR)
+            + noticed(1, fit=MENTIONS, data=data_of(MENTIONS)),
+            "progress": noticed(True) + acts(True, data=NEW_CODER),
+            "features": acts(np.ones((25, 2)), fit=PROCESS, data=OLD_PAIR)
+            + noticed(np.ones((2, 2)), fit=PAIRS, data=OLD_PAIR),
+            "coder_features": noticed(np.ones((1, 2)), fit=PAIRS, data=OLD_PAIR),
+            "personal": acts(False, fit=PROCESS, data=OLD_PAIR)
+            + noticed(False, fit=PAIRS, data=None),
+        },
+    ),
+    "predictive_check": (
+        {"source": VB, "replicates": 20},
+        {
+            "statistic": acts("labels"),
+            "prior": acts(True),
+            "model": acts("pooled", source=CLASSES),
+            "replicates": acts(21),
+            "items": acts(10) + noticed(10, source=PAIRS),
+            "seed": acts(1),
+        },
+    ),
+    "replay": (
+        {"data": SMALL, "strategy": "random", "runs": 1, "step": 7},
+        {"model": acts("pooled"), "strategy": acts("coverage"), "budget": acts(8)}
+        | {"step": acts(5), "runs": acts(2), "seed": acts(1), "progress": acts(True)},
+    ),
+    "score": ({"result": VB}, {"data": acts(OTHER_GOLD), "against": acts("votes")}),
+    "simulate": (
+        {"model": VB},
+        {
+            "model": acts("pooled"),
+            "items": acts(200)
+            + acts(9, model="pooled")
+            + noticed(0)
+            + noticed(9, model=PAIRS)
+            + noticed(9, model="bsc", length=[3, 4]),
+            "coders": acts(4) + acts(4, model="pooled"),
+            "labels_per_item": acts(2) + noticed(99) + acts(2, model="pooled"),
+            "classes": noticed(3) + acts(3, model="pooled"),
+            "priors": noticed({"accuracy": 0.9}) + acts({"accuracy": 0.9}, model="pooled"),
+            "parameters": acts({"prevalence": [0.99, 0.01]}),
+            "kind": noticed("ratings") + acts("ratings", model="crowd_layer"),
+            "seed": acts(1),
+            "shown": noticed(3) + acts(3, model="best_worst"),
+            "ties": acts(True, model="thurstone"),
+            "features": noticed(3, model="rating") + acts(3, model="gppl", items=9),
+            "length": acts(3, model="bsc", items=9),
+            "words": acts(3, model="bsc", items=9),
+        },
+    ),
+    "sum_out": (summed, {"once": acts(True)}),
+    "write_conll": (
+        {"result": MENTIONS, "path": "out"},
+        {
+            "data": acts(PLACED) + noticed(data_of(TAGS), result=TAGS),
+            "scheme": acts("BIOES", result=TAGS) + noticed("BIOES"),
+            "tokens": acts([["a"] * 200]) + noticed([["a"]], result=TAGS),
+        },
+    ),
+    "write_report": ({"fits": BOTH, "path": "out"}, {"comparison": acts(RANKED)}),
+    "Annotations.votes": (SMALL.votes, {"weights": acts(np.arange(len(SMALL)))}),
+    "Fit.to_arviz": (
+        lambda **arguments: str(GIBBS.make().to_arviz(**arguments).get("log_likelihood")),
+        {
+            "log_likelihood": acts(False),
+            "unit": acts("label") + noticed("label", log_likelihood=False),
+        },
+    ),
+    "Likelihood.sample": (sampled(VB), {"sample_shape": acts((2,))}),
+    "LatentClass.sample_with_truth": (sampled(VB), {"sample_shape": acts((2,))}),
+    "NoisyRatings.sample_with_truth": (sampled(RATINGS), {"sample_shape": acts((2,))}),
+    "Tagging.sample_with_truth": (sampled(TAGS), {"sample_shape": acts((2,))}),
+    "models.model": (
+        declared,
+        {
+            "priors": acts(lambda data, *, unit=1: None),
+            "event_dims": acts({"prevalence": ["true_class"]}) + noticed({"typo": ["true_class"]}),
+            "coords": noticed({"typo": ["a"]}),
+            "conjugate": acts(False),
+            "exchangeable": acts(False),
+            "unordered": noticed("typo"),
+            "quadrature": noticed("typo"),
+            "kind": acts("ratings"),
+            "features": acts(True),
+            "method": acts("vb"),
+        },
+    ),
+    "plots.calibration": ({"result": VB}, {"data": acts(OTHER_GOLD), "bins": acts(1), "ax": AX}),
+    "plots.coders": ({"fit": VB}, {"ax": AX}),
+    "plots.communities": ({"fit": saved("communities")}, {"ax": AX}),
+    "plots.comparison": ({"table": RANKED}, {"ax": AX}),
+    "plots.confusion": ({"fit": VB}, {"coder": acts(0), "ax": AX}),
+    "plots.difficulty": ({"fit": saved("difficulty")}, {"ax": AX}),
+    "plots.leaderboard": ({"result": PAIRS}, {"top": acts(3), "ax": AX}),
+    "plots.predictive_check": (
+        {"check": Late(lambda: alma.predictive_check(VB.make(), replicates=20))},
+        {"ax": AX},
+    ),
+    "plots.prevalence": ({"fit": VB}, {"ax": AX}),
+    "plots.replay": ({"table": ROUNDS}, {"expected": acts(True), "ax": AX}),
+    "plots.sensitivity_specificity": ({"fit": VB}, {"true_class": acts(0), "ax": AX}),
+    "plots.spans": (
+        {"result": TAGS, "sequence": 0},
+        {"sequence": acts(1), "start": acts(1), "ax": AX}
+        | {"data": acts(Late(lambda: alma.simulate(TAGS.make())))},
+    ),
+}
+
+# For the settings of every model, by name: a value that is no model's default.
+SETTINGS = {
+    **dict.fromkeys(["accuracy", "susceptibility", "dropout"], 0.61),
+    **dict.fromkeys(["strength", "prevalence", "guess", "spread", "own_spread", "cohesion"], 7.0),
+    **dict.fromkeys(["concentration", "shift", "stretch", "separation", "weight_scale"], 7.0),
+    **dict.fromkeys(["moves", "vocabulary", "weights", "trust", "length_scale", "noise"], 7.0),
+    **dict.fromkeys(["bias_spread", "scale_spread", "noise_spread", "tails"], 7.0),
+    **dict.fromkeys(["groups", "subtypes", "embedding", "hidden", "factors", "inducing"], 4),
+    "nodes": 5,
+    "confusion": 2 + np.eye(3),
+    "standardise": "none",
+    "network": Late(lambda: equinox.nn.Linear(5, 3, key=jax.random.key(0))),
+    "targets": Late(lambda: LEARNT.make().data.gold),
+    "mapping": "weights",
+    "coders": "matrix",
+    "words": False,
+    "position_bias": True,
+    "reliability": lambda default: not default,
+}
+DATA = {"sequences": TAGS, "mentions": MENTIONS, "ratings": RATINGS, "classes": LEARNT}
+DATA |= {"comparisons": PROCESS, "best_worst": saved("best_worst")}
+
+# By command: what it needs, and for each flag a value that must reach the function that it calls.
+FITTING = {"method": "vb", "chains": 2, "draws": 2, "warmup": 0, "seed": 1, "progress": None}
+FITTING |= {"config": "study.toml", "run": "b --config study.toml", "out": "results"}
+COMMANDS = {
+    "aggregate": (
+        "labels.csv",
+        {"rule": "majority", "tolerance": 1, "group-coders": "u,v", "seed": 1, "out": "results"},
+    ),
+    "agreement": ("labels.csv", {"level": "ordinal", "seed": 1}),
+    "compare": (
+        "labels.csv --config study.toml",
+        FITTING
+        | {"model": "mace --model pooled", "criterion": "waic", "unit": "label", "folds": 2}
+        | {"config": "other.toml", "run": "b --run a"},
+    ),
+    "datasets": ("rte", {"out": "rte.csv"}),
+    "fit": (
+        "labels.csv",
+        FITTING | {"model": "mace", "prior": "accuracy=0.9", "start": "old.nc --method vb"},
+    ),
+    "next": (
+        "labels.csv",
+        {"top": 1, "coders": "u", "per-coder": 1, "model": "mace", "seed": 1, "out": "results"},
+    ),
+    "predict": ("old.nc labels.csv", {"seed": 1, "out": "results"}),
+    "report": ("old.nc", {"out": "page.html"}),
+    "simulate": (
+        "",
+        {"model": "mace", "items": 9, "coders": 9, "labels-per-item": 2, "classes": 3, "seed": 1}
+        | {"prior": "accuracy=0.9", "out": "drawn.csv"},
+    ),
+}
+
+# For each key of a config, the lines that must reach the function that it calls.
+KEYS = {
+    "model": '[fit]\nmodel = "mace"',
+    "rule": '[fit]\nrule = "majority"',
+    "method": '[fit]\nmethod = "vb"',
+    "priors": "[fit]\npriors = {accuracy = 0.9}",
+    "options": '[fit]\nmethod = "vb"\noptions = {restarts = 1}',
+    **{key: f"[fit]\n{key} = 2" for key in ("chains", "draws", "warmup", "seed")},
+    "criterion": '[compare]\ncriterion = "waic"',
+    "unit": '[compare]\nunit = "label"',
+    "folds": "[compare]\nfolds = 2",
+}
