@@ -4,7 +4,7 @@ import os
 import re
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -32,18 +32,40 @@ def cache_folder() -> Path:
 def replacing(path: StrPath) -> Iterator[Path]:
     """Yield a temporary path that becomes `path` if the block succeeds, and vanishes if not."""
     target = Path(path).expanduser()
-    temporary = target.parent / f".{target.name}.{uuid.uuid4().hex[:8]}.part"
-    try:
+    temporary = target.parent / f".{target.name[:50]}.{uuid.uuid4().hex[:8]}.part"
+    with writing(target):
+        if target.exists() and not target.is_file():
+            raise AlmaError(f"Cannot write {target}: it is a folder or a device. Name a file.")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield temporary
+            sync(temporary)
             temporary.replace(target)
+            sync(target.parent)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(target: Path) -> Iterator[None]:
+    """Turn the system's refusal, such as a full disk, into a message."""
+    try:
+        yield
     except OSError as error:
         raise AlmaError(
             f"Cannot write {target}: {error.strerror or error}. Choose another place."
         ) from error
+
+
+def sync(path: Path) -> None:
+    """Have a file, or a folder's list of files, on the disk before the next step relies on it."""
+    if path.is_dir():
+        with suppress(OSError), ExitStack() as stack:  # not every system can
+            stack.callback(os.close, folder := os.open(path, os.O_RDONLY))
+            os.fsync(folder)
+    else:
+        with path.open("rb+") as file:
+            os.fsync(file)
 
 
 def write_csv(table: pd.DataFrame, path: StrPath) -> None:

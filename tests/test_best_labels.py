@@ -352,7 +352,7 @@ def test_the_command_groups_coders_writes_every_table_and_loads_no_jax(tmp_path)
     )
     assert (done.returncode, done.stdout.split()[-1]) == (0, "False"), done.stderr
     names = "coders contributions dependence labels members overruled probabilities"
-    assert sorted(path.stem for path in (tmp_path / "run").iterdir()) == names.split()
+    assert sorted(path.stem for path in (tmp_path / "run").glob("[!.]*")) == names.split()
     np.testing.assert_allclose(
         pd.read_csv(tmp_path / "run" / "probabilities.csv", index_col=0),
         alma.aggregate(read(RAGGED), coder_groups=[["u", "v"]]).probabilities,

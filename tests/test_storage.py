@@ -70,12 +70,12 @@ def test_files_that_are_not_whole_fits_are_refused(crowd_fit, tmp_path):
 
 
 def test_an_interrupted_save_leaves_the_old_file(crowd_fit, tmp_path, monkeypatch):
-    def interrupted(tree, path, **_):
-        Path(path).write_text("half")
+    def interrupted(path, content):
+        path.write_text("half")
         raise KeyboardInterrupt
 
     (tmp_path / "fit.nc").write_text("old")
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", interrupted)
+    monkeypatch.setattr(Path, "write_bytes", interrupted)
     with pytest.raises(KeyboardInterrupt):
         crowd_fit.save(tmp_path / "fit.nc")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

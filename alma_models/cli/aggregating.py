@@ -1,6 +1,7 @@
 """`alma aggregate`."""
 
 import csv
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -8,15 +9,19 @@ from typer import Option
 import alma_models as alma
 from alma_models.cli import options, output
 from alma_models.cli.app import app
+from alma_models.cli.folders import Folder
 from alma_models.cli.options import reads_files
 from alma_models.data import Data
 from alma_models.unused import not_used
+
+EXPLANATIONS = ("members.csv", "overruled.csv", "contributions.csv", "dependence.csv")
 
 
 @app.command()
 @reads_files
 def aggregate(
     data: Data,
+    inputs: list[Path],
     rule: Annotated[
         str | None,
         Option(metavar="NAME", help="majority, bias_difference, bias_ratio or greedy_consensus."),
@@ -33,9 +38,15 @@ def aggregate(
 ) -> None:
     """Give each item its best label, with a calibrated confidence, or apply a rule."""
     output.require_writable(out)
+
+    def writes(name: str) -> bool:
+        explains = name in EXPLANATIONS and data.kind == "classes" and not rule
+        return explains or output.will_write(data, {"rule": rule}, name)
+
+    folder = out and Folder(out, inputs, writes)
     settings: dict[str, Any] = {} if tolerance is None else {"tolerance": tolerance}
     settings |= {} if rule else {"seed": seed}
     not_used("a rule needs no random numbers", seed=rule and seed)
     if group_coders:
         settings["coder_groups"] = list(csv.reader(group_coders, skipinitialspace=True))
-    output.deliver(alma.aggregate(data, rule, **settings), data, out)
+    output.deliver(alma.aggregate(data, rule, **settings), data, folder)

@@ -12,10 +12,13 @@ from typer import Argument, Option
 import alma_models as alma
 from alma_models.cli import options, output
 from alma_models.cli.app import app
+from alma_models.cli.folders import Folder, Names, is_same, require_no_input
 from alma_models.cli.options import reads_files
+from alma_models.cli.recognition import FIT
 from alma_models.data import Annotations, Data
 from alma_models.errors import AlmaError, require_choice
 from alma_models.files import replacing, write_csv
+from alma_models.readers.public import places_of
 
 
 @app.command()
@@ -34,13 +37,31 @@ def agreement(
 def predict(
     saved: Annotated[Path, Argument(metavar="FIT.nc", help="A fit from `alma fit --out`.")],
     data: Annotations,
+    inputs: list[Path],
     out: options.Out = None,
     seed: options.Seed = 0,
     device: options.Device = "cpu",
 ) -> None:
     """Label new items with a saved fit, without refitting."""
     output.require_writable(out)
-    output.deliver(alma.predict(alma.open_fit(saved), data, seed=seed, device=device), data, out)
+    fit = alma.open_fit(saved)
+
+    def writes(name: str) -> bool:
+        of_pairs = name == "probabilities.csv" and fit.data.kind == "comparisons"
+        like = data if isinstance(data, Data) else fit.data
+        return of_pairs or output.will_write(like, {"rule": None}, name)
+
+    folder = out and Folder(out, [saved, *inputs], writes, _source_of(saved, out))
+    output.deliver(alma.predict(fit, data, seed=seed, device=device), data, folder)
+
+
+def _source_of(saved: Path, out: Path) -> Names | None:
+    """Predictions may lie beside the fit that made them, or beside the runs that it is one of."""
+    if is_same(out / FIT, saved):
+        return lambda name: name == FIT
+    if is_same(out, saved.expanduser().resolve().parent.parent):
+        return lambda name: (out.expanduser() / name).is_dir()
+    return None
 
 
 @app.command()
@@ -57,6 +78,7 @@ def simulate(
     out: Annotated[Path | None, Option(metavar="FILE", help="Write the CSV here.")] = None,
 ) -> None:
     """Write simulated labels, with their true classes as gold."""
+    output.require_writable(out and out.parent)
     data = alma.simulate(
         model or alma.models.DEFAULT,
         items=items,
@@ -105,6 +127,8 @@ def datasets(
     require_choice("data set", name, list(catalogue.index))
     print("\n".join(f"{key}: {value}" for key, value in catalogue.loc[name].items()))
     if out is not None:
+        output.require_writable(out.parent)
+        require_no_input(out, places_of(name))
         table = _long_table(alma.load(name))
         with replacing(out) as path:
             write_csv(table, path)

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,9 @@ from typer import Option
 import alma_models as alma
 from alma_models.cli import options, output
 from alma_models.cli.app import app
+from alma_models.cli.folders import Folder
 from alma_models.cli.options import reads_files
+from alma_models.cli.recognition import COMPARISON, FIT, REPORT
 from alma_models.configuration import Config, Table, arguments_of, read_config, require_possible
 from alma_models.configuration.schema import require_comparison
 from alma_models.data import Data
@@ -63,19 +66,49 @@ def fit(
     if all("rule" in settings for settings in plan.values()):
         not_used("a rule fits nothing", device=device != "cpu", progress=progress)
     data = _data_for(chosen, plan, reading)
-    for name, settings in plan.items():
-        own = "" if model else name
+    plan = {"": plan[model]} if model else plan
+    inputs = _inputs(chosen, plan, reading, out)
+    folders = _folders(out, inputs, data, plan, some=bool(run)) if out else {}
+    for own, settings in plan.items():
         if own:
             print(f"[{own}]", flush=True)
         with chosen.naming(own):
-            _fit(data, settings, out and out / own, device=device, progress=progress)
+            _fit(data, settings, folders.get(own), device=device, progress=progress)
     if out is None:
         print(
             "Add --out DIR to keep the labels, the coders' profiles and the fit.", file=sys.stderr
         )
 
 
-def _fit(data: Data, settings: Table, out: Path | None, **machine: Any) -> None:
+def _inputs(config: Config, plan: dict[str, Table], reading: Table, out: Path | None) -> list[Path]:
+    inputs = [*options.paths_among(reading), *options.paths_among(config.data)]
+    fresh: set[Path] = set()  # a run may start from the fit that an earlier one is about to make
+    for name, settings in plan.items():
+        start = settings.get("options", {}).get("start")
+        if isinstance(start, Path) and start.expanduser().resolve() not in fresh:
+            inputs.append(start)
+        if out and "rule" not in settings:
+            fresh.add((out / name).expanduser().resolve() / FIT)
+    return [*inputs, config.path] if config.path else inputs
+
+
+def _folders(
+    out: Path, inputs: list[Path], data: Data, plan: dict[str, Table], some: bool
+) -> dict[str, Folder]:
+    """Each run's. If only `some` of a config's runs are made, the others' subfolders stay."""
+    parent = None
+    if "" not in plan:
+        keeps = (lambda name: (out.expanduser() / name).is_dir()) if some else None
+        parent = Folder(out, inputs, keeps=keeps, runs=list(plan))
+    for name in plan:
+        output.require_writable(out / name)
+    return {
+        name: Folder(out / name, inputs, partial(output.will_write, data, run), parent=parent)
+        for name, run in plan.items()
+    }
+
+
+def _fit(data: Data, settings: Table, out: Folder | None, **machine: Any) -> None:
     if "rule" in settings:
         result: Any = alma.aggregate(data, **arguments_of(settings))
     else:
@@ -84,11 +117,11 @@ def _fit(data: Data, settings: Table, out: Path | None, **machine: Any) -> None:
             threading.Thread(target=getattr, args=(alma, "open_fit")).start()
         result = run(data, **arguments_of(settings), **machine)
     if out is not None:
-        files = {} if "rule" in settings else {"fit.nc": result.save}
+        files = {} if "rule" in settings else {FIT: result.save}
         output.write_all(out, output.tables_of(result, data) | files)
     print(f"{result}\n\n{output.score_line(result, data)}".rstrip(), flush=True)
     if out is not None and "rule" not in settings:  # last, so that Ctrl-C now loses no fit
-        output.write_all(out, {"report.html": partial(alma.write_report, result)})
+        output.write_all(out, {REPORT: partial(alma.write_report, result)})
 
 
 @app.command()
@@ -129,14 +162,27 @@ def compare(
     how: Table = chosen.compare | {key: value for key, value in flags.items() if value is not None}
     require_comparison(how)
     data = _data_for(chosen, plan, reading)
+    folder = out and _folder_to_compare(out, _inputs(chosen, plan, reading, None), data)
     runs = {name: arguments_of(settings) for name, settings in plan.items()}
     fits = alma.fit_many(runs, data=data, device=device, progress=progress)
     table = alma.compare(fits, **how)
-    if out is not None:
-        output.write_all(out, {"comparison.csv": lambda path: write_csv(table, path)})
+    if folder is not None:
+        output.write_all(folder, {COMPARISON: lambda path: write_csv(table, path)})
     print(f"{table.attrs['criterion']} by {table.attrs['unit']}, on {data}\n{table_text(table)}")
-    if out is not None:
-        output.write_all(out, {"report.html": partial(alma.write_report, fits, comparison=table)})
+    if folder is not None:
+        output.write_all(folder, {REPORT: partial(alma.write_report, fits, comparison=table)})
+
+
+def _folder_to_compare(out: Path, inputs: list[Path], data: Data) -> Folder:
+    """A comparison joins the fits in the folder if they are of its data, and else replaces them."""
+    claim = partial(Folder, out, inputs, lambda name: name in (COMPARISON, REPORT))
+    joined = claim(keeps=lambda name: True)
+    saved = [joined.path / name / FIT for name in ("", *joined.manifest.subfolders)]
+    with suppress(AlmaError):
+        fitted = {alma.open_fit(path).data.fingerprint() for path in saved if path.is_file()}
+        if fitted == {data.fingerprint()}:
+            return joined
+    return claim()
 
 
 def _config(path: Path | None, runs: list[str] | None, models: list[str]) -> Config:

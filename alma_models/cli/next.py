@@ -14,7 +14,9 @@ from typer import Option
 import alma_models as alma
 from alma_models.cli import options, output
 from alma_models.cli.app import app
+from alma_models.cli.folders import Folder
 from alma_models.cli.options import reads_files
+from alma_models.cli.recognition import NEXT
 from alma_models.errors import AlmaError
 from alma_models.files import write_csv
 from alma_models.text import printable
@@ -23,7 +25,8 @@ from alma_models.unused import used_elsewhere
 
 def _reads_files_or_a_fit(command: Callable[..., None]) -> Callable[..., None]:
     """As `reads_files`, but a saved fit can take the files' place."""
-    with_data, own = reads_files(command), set(inspect.signature(command).parameters) - {"data"}
+    with_data, own = reads_files(command), set(inspect.signature(command).parameters)
+    own -= {"data", "inputs"}
 
     @functools.wraps(with_data)
     def either(files: list[Path], **arguments: Any) -> None:
@@ -34,7 +37,9 @@ def _reads_files_or_a_fit(command: Callable[..., None]) -> Callable[..., None]:
                 "A saved fit holds its data and its model. Give it alone, without --model or the "
                 "options that read files."
             )
-        command(data=alma.open_fit(files[0]), **{name: arguments[name] for name in own})
+        command(
+            data=alma.open_fit(files[0]), inputs=files, **{name: arguments[name] for name in own}
+        )
 
     return either
 
@@ -43,6 +48,7 @@ def _reads_files_or_a_fit(command: Callable[..., None]) -> Callable[..., None]:
 @_reads_files_or_a_fit
 def next_labels(
     data: Any,
+    inputs: list[Path],
     top: Annotated[int | None, Option(metavar="N", help="List only the best N.")] = None,
     coders: Annotated[str | None, Option(metavar="A,B,...", help="Who is available.")] = None,
     per_coder: Annotated[
@@ -56,13 +62,14 @@ def next_labels(
     from alma_models.decisions import next as advising
 
     output.require_writable(out)
+    folder = out and Folder(out, inputs, lambda name: name == NEXT, keeps=lambda name: True)
     source = data if model is None else alma.fit(data, model, seed=seed)
     available = None if coders is None else list(filter(None, options.comma_list(coders)))
     with nullcontext() if model is None else used_elsewhere():  # the fit has used the seed
         advice = advising.next_labels(source, top, coders=available, per_coder=per_coder, seed=seed)
-    if out is None:
+    if folder is None:
         output.print_csv(advice.table)
         print(printable(advice.summary), file=sys.stderr)
     else:
-        output.write_all(out, {"next.csv": partial(write_csv, advice.table)})
+        output.write_all(folder, {NEXT: partial(write_csv, advice.table)})
         print(advice)

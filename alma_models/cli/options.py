@@ -85,12 +85,15 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
 
     A command that takes `recognised` too is told what the files are, and shows the notices itself.
     One that takes `reading` in place of `data` gets the files and options, to read them itself.
+    One that takes `inputs` is told the paths of all those files, so that it can spare them.
     """
     parameters = inspect.signature(command).parameters
 
     @functools.wraps(command)
     def with_data(files: list[Path] | None, **arguments: Any) -> None:
         given = _for_read({name: arguments.pop(name) for name in READING})
+        if "inputs" in parameters:
+            arguments["inputs"] = paths_among({"files": files, **given})
         if "reading" in parameters:
             return command(reading={"files": files, **given}, **arguments)
         if not files:
@@ -115,13 +118,20 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
 
     # Features may be enough, and a config may name the files.
     needed = None if parameters.keys() & {"saved", "config"} else inspect.Parameter.empty
-    merged = [p for name, p in parameters.items() if name not in ("data", "recognised", "reading")]
+    supplied = ("data", "recognised", "reading", "inputs")
+    merged = [p for name, p in parameters.items() if name not in supplied]
     merged.append(parameter("files", Annotated[list[Path], _FILES], needed))
     merged += [parameter(name, annotation) for name, annotation in READING.items()]
     merged.sort(key=lambda p: p.default is not p.empty)
     with_data.__signature__ = inspect.Signature(merged)  # type: ignore[attr-defined]
     with_data.__annotations__ = {parameter.name: parameter.annotation for parameter in merged}
     return with_data
+
+
+def paths_among(reading: dict[str, Any]) -> list[Path]:
+    """Every file that these options of `read` may open."""
+    named = (reading.get(name) for name in ("gold", "known", "group", "features", "coder_features"))
+    return [*(reading.get("files") or ()), *(Path(k) for k in named if isinstance(k, str | Path))]
 
 
 def _for_read(flags: dict[str, Any]) -> dict[str, Any]:

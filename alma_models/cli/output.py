@@ -3,34 +3,35 @@
 import os
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+import alma_models as alma
+from alma_models.cli.folders import Folder, Writers
+from alma_models.cli.recognition import FIT, LABELS, REPORT
 from alma_models.data import Consensus, Data
 from alma_models.data.consensus import tables_in
 from alma_models.data.mentions import Mentions
 from alma_models.errors import AlmaError, warn
 from alma_models.exporting import write_conll
-from alma_models.files import csv_text, replacing, write_csv
+from alma_models.files import csv_text, write_csv
 from alma_models.scoring import score
 from alma_models.text import printable
 
 if TYPE_CHECKING:
     from alma_models.results.record import Fit
 
-Writers = Mapping[str, Callable[[Path], None]]
-
 
 def require_writable(folder: Path | None) -> None:
     """Find out before a long fit, and not after it."""
     if folder is None:
         return
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+    whole = folder.expanduser().absolute()
+    nearest = next(path for path in (whole, *whole.parents) if os.path.lexists(path))
+    if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK):
         raise AlmaError(f"Cannot write into {folder}. Give --out a folder that you can write to.")
 
 
@@ -40,17 +41,47 @@ def tables_of(result: "Consensus | Fit", data: Any) -> dict[str, Callable[[Path]
     writers: dict[str, Callable[[Path], None]] = {
         f"{name}.csv": partial(write_csv, table) for name, table in tables.items()
     }
-    if "spans" in tables or (isinstance(data, Mentions) and data.places is not None):
+    if "spans" in tables or _has_places(data):
         writers["labels.conll"] = partial(write_conll, result, data=data)
     return writers
 
 
-def write_all(folder: Path, writers: Writers) -> None:
-    """No file is replaced until all have been written."""
-    with ExitStack() as stack:
-        for name, write in writers.items():
-            write(stack.enter_context(replacing(folder / name)))
-    print(printable(f"Wrote {', '.join(writers)} to {folder}"), file=sys.stderr)
+def will_write(data: Any, run: Mapping[str, Any], name: str) -> bool:
+    """Whether a fit or a rule with these settings gives this file, told without running it."""
+    kind, is_fit = data.kind, "rule" not in run
+    if is_fit and name in ("difficulty.csv", "communities.csv", "membership.csv"):
+        return name in _tables_of_model(data, run)
+    return {
+        LABELS: True,
+        "coders.csv": True,
+        "probabilities.csv": kind not in ("ratings", "comparisons", "best_worst"),
+        "spans.csv": kind == "sequences",
+        "labels.conll": kind == "sequences" or _has_places(data),
+        "prevalence_by_group.csv": is_fit and len(getattr(data, "groups", ())) > 0,
+        FIT: is_fit,
+        REPORT: is_fit,
+    }.get(name, False)
+
+
+def _tables_of_model(data: Data, run: Mapping[str, Any]) -> list[str]:
+    from alma_models.inference.task import Subject
+
+    model = alma.models.resolve(run["model"]) if "model" in run else alma.models.default_for(data)
+    structure = Subject.of(model(**run.get("priors", {})), data).structure
+    has_communities = any(site.name == "share" for site in structure.latent)
+    names = ["difficulty.csv"] * structure.has_difficulty
+    return names + ["communities.csv", "membership.csv"] * has_communities
+
+
+def _has_places(data: Any) -> bool:
+    return isinstance(data, Mentions) and data.places is not None
+
+
+def write_all(folder: Folder, writers: Writers) -> None:
+    removed = folder.write(writers)
+    print(printable(f"Wrote {', '.join(writers)} to {folder.shown}"), file=sys.stderr)
+    if removed:
+        warn(f"Removed the rest of the earlier run: {', '.join(map(str, removed))}.")
 
 
 def print_csv(table: pd.DataFrame) -> None:
@@ -67,7 +98,7 @@ def score_line(result: "Consensus | Fit", data: Data) -> str:
         return ""
 
 
-def deliver(result: Consensus, data: Data, folder: Path | None) -> None:
+def deliver(result: Consensus, data: Data, folder: Folder | None) -> None:
     """The labels as CSV on stdout, or a summary there and the tables in a folder."""
     if folder is None:
         print_csv(result.labels)

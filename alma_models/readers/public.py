@@ -59,6 +59,13 @@ def load(name: str, **options: Any) -> Any:
     return replace(data, source=f"{name}. {entry['citation']} Licence: {entry['licence']}.")
 
 
+def places_of(name: str) -> list[Path]:
+    """Where `load` looks for this data set's files."""
+    entry = _catalogue()[name]
+    folders = filter(None, (os.environ.get("ALMA_DATA_DIR"), cache_folder() / "data"))
+    return [Path(f, entry[k]["path"]) for f in folders for k in ("labels", "gold") if k in entry]
+
+
 def _catalogue() -> dict[str, Any]:
     return tomllib.loads((files(__package__) / "public.toml").read_text(encoding="utf-8"))
 

@@ -61,8 +61,8 @@ def save_fit(fit: Fit, path: StrPath) -> None:
         f"/{k}": {v: {"fletcher32": True} for v in g if g[v].ndim and g[v].size}
         for k, g in groups.items()
     }
-    with replacing(path) as temporary:
-        tree.to_netcdf(temporary, engine="h5netcdf", encoding=checked)
+    with replacing(path) as temporary:  # through memory, because HDF5 crashes if a write fails
+        temporary.write_bytes(tree.to_netcdf(engine="h5netcdf", encoding=checked))
 
 
 def open_fit(path: StrPath, model: models.ModelLike | None = None) -> Fit:

@@ -1,0 +1,28 @@
+"""Errors, warnings and notices, as the terminal shows them."""
+
+import re
+import sys
+from typing import Any
+
+from alma_models.cli.options import READING
+from alma_models.errors import AlmaWarning, UnreliableFitWarning
+from alma_models.text import printable
+
+_FLAGS = {name: name.replace("_", "-") for name in (*READING, "method", "device", "unit", "top")}
+_FLAGS |= {"start": "span-start", "end": "span-end", "coders": "coders"}
+_KEYWORD = re.compile(rf"\b({'|'.join(_FLAGS)})=(?:'([\w./]+)')?")
+
+
+def show(said: set[str], message: Warning | str, category: type[Warning], *_: Any) -> None:
+    is_notice = issubclass(category, AlmaWarning) and category is not UnreliableFitWarning
+    if not (is_notice and str(message) in said):  # several tables can give the same notice
+        say("Notice" if is_notice else "Warning", message)
+    said.add(str(message))
+
+
+def say(kind: str, message: object) -> None:
+    """Messages name Python's keywords as remedies; here those are flags."""
+    as_flags = _KEYWORD.sub(
+        lambda found: f"--{_FLAGS[found[1]]} {found[2] or ''}".rstrip(), str(message)
+    )
+    print(f"{kind}: {printable(as_flags.replace('priors=', '--prior'))}", file=sys.stderr)
