@@ -43,7 +43,7 @@ def aggregate(
         explains = name in EXPLANATIONS and data.kind == "classes" and not rule
         return explains or output.will_write(data, {"rule": rule}, name)
 
-    folder = out and Folder(out, inputs, writes)
+    folder = Folder(out, inputs, writes) if out else None
     settings: dict[str, Any] = {} if tolerance is None else {"tolerance": tolerance}
     settings |= {} if rule else {"seed": seed}
     not_used("a rule needs no random numbers", seed=rule and seed)

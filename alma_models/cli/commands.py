@@ -51,7 +51,7 @@ def predict(
         like = data if isinstance(data, Data) else fit.data
         return of_pairs or output.will_write(like, {"rule": None}, name)
 
-    folder = out and Folder(out, [saved, *inputs], writes, _source_of(saved, out))
+    folder = Folder(out, [saved, *inputs], writes, _source_of(saved, out)) if out else None
     output.deliver(alma.predict(fit, data, seed=seed, device=device), data, folder)
 
 

@@ -162,7 +162,7 @@ def compare(
     how: Table = chosen.compare | {key: value for key, value in flags.items() if value is not None}
     require_comparison(how)
     data = _data_for(chosen, plan, reading)
-    folder = out and _folder_to_compare(out, _inputs(chosen, plan, reading, None), data)
+    folder = _folder_to_compare(out, _inputs(chosen, plan, reading, None), data) if out else None
     runs = {name: arguments_of(settings) for name, settings in plan.items()}
     fits = alma.fit_many(runs, data=data, device=device, progress=progress)
     table = alma.compare(fits, **how)

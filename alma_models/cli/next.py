@@ -62,7 +62,9 @@ def next_labels(
     from alma_models.decisions import next as advising
 
     output.require_writable(out)
-    folder = out and Folder(out, inputs, lambda name: name == NEXT, keeps=lambda name: True)
+    folder = (
+        Folder(out, inputs, lambda name: name == NEXT, keeps=lambda name: True) if out else None
+    )
     source = data if model is None else alma.fit(data, model, seed=seed)
     available = None if coders is None else list(filter(None, options.comma_list(coders)))
     with nullcontext() if model is None else used_elsewhere():  # the fit has used the seed

@@ -36,8 +36,8 @@ def report(
     is_folder = place.is_dir() or place.suffix.lower() not in (".html", ".htm")
     target = place / REPORT if is_folder else place
     output.require_writable(target.parent)
-    require_no_input(target, paths)
     fits = [alma.open_fit(path) for path in paths]
+    require_no_input(target, paths)
     folder = _folder_for(place, paths) if is_folder else None
     names = [fit.model_name for fit in fits]
     if len(set(names)) < len(names):

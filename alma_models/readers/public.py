@@ -62,7 +62,7 @@ def load(name: str, **options: Any) -> Any:
 def places_of(name: str) -> list[Path]:
     """Where `load` looks for this data set's files."""
     entry = _catalogue()[name]
-    folders = filter(None, (os.environ.get("ALMA_DATA_DIR"), cache_folder() / "data"))
+    folders = filter(None, (os.environ.get("ALMA_DATA_DIR"), str(cache_folder() / "data")))
     return [Path(f, entry[k]["path"]) for f in folders for k in ("labels", "gold") if k in entry]
 
 
