@@ -124,7 +124,8 @@ def ranking():
 
 
 def test_ranks_and_the_chance_of_beating(ranking):
-    ranks = ranking.labels[["rank", "rank_low", "rank_high"]].to_numpy().tolist()
+    many = ranking_table(np.tile(ranking._utilities, (100, 1)), ranking.labels.index)
+    ranks = many[["rank", "rank_low", "rank_high"]].to_numpy().tolist()
     assert ranks == [[1, 1, 2], [2, 1, 3], [3, 2, 4], [4, 3, 4]]
     assert alma.beats(ranking, "A", "B") == 0.75
     assert alma.beats(ranking, "C").to_dict() == {"A": 0, "B": 0.25, "C": 0.5, "D": 0.75}

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from alma_models.data import Consensus
+from alma_models.data.ranking import best_first
 from alma_models.errors import AlmaError, require_whole
 from alma_models.plots import canvas
 from alma_models.results.record import Fit
@@ -26,7 +27,7 @@ def leaderboard(result: Fit | Consensus, *, top: int = 25, ax: Axes | None = Non
     if labels is None or "rank" not in labels:
         raise AlmaError("plots.leaderboard needs a result of comparisons or best-worst choices.")
     require_whole("top", top, 1)
-    table = labels.nsmallest(top, "rank")
+    table = best_first(labels).head(top)
     table = table.reindex(columns=table.columns.union(["label_low", "label_high", "rank_low"]))
     ax, rows = canvas.row_axes(ax, len(table)), np.arange(len(table))
     size = float(np.clip(400 / len(table), 1.5, 5))

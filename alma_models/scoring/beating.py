@@ -8,7 +8,7 @@ import pandas as pd
 
 from alma_models.data.choices import Choices
 from alma_models.data.names import locate
-from alma_models.data.ranking import Ranking
+from alma_models.data.ranking import Ranking, best_first
 from alma_models.errors import AlmaError
 from alma_models.text import listed
 
@@ -82,7 +82,7 @@ def _is_name(names: Any) -> bool:
 
 def _positions(labels: pd.DataFrame, names: Any) -> np.ndarray:
     if names is None:
-        return np.argsort(labels["rank"].to_numpy(), kind="stable")
+        return best_first(labels.reset_index(drop=True)).index.to_numpy()
     wanted = [names] if _is_name(names) else list(names)
     found = locate(wanted, labels.index)
     if not wanted or (found < 0).any():

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from alma_models.data.choices import Choices
-from alma_models.data.ranking import ranking_table
+from alma_models.data.ranking import best_first, ranking_table
 from alma_models.errors import AlmaError, warn
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.task import Task
@@ -43,17 +43,20 @@ def tables(
 def facts(fit: "Fit") -> list[str]:
     lines = [fit.data.separation()] if "component" in fit.labels else []
     if utility_draws(fit) is not None:
-        leader, rival = fit.labels.nsmallest(2, "rank").index
+        top = best_first(fit.labels)
+        (leader, rival), first = top.index[:2], top.index[top["rank"] == 1]
         lines.append(
             f"Best: {listed([leader])}, which beats the runner-up, {listed([rival])}, with "
             f"probability {beats(fit, leader, rival):.2f}."
+            if len(first) == 1
+            else f"Best: {listed(first)}, which are too close for this fit to put in order."
         )
     return [*lines, *flag_counts(fit, FLAGS)]
 
 
 def shown(fit: "Fit") -> dict[str, pd.DataFrame]:
     caption = "Utilities" if len(fit.labels) <= ROWS_SHOWN else "The highest utilities"
-    chosen = {caption: fit.labels.nsmallest(ROWS_SHOWN, "rank")}
+    chosen = {caption: best_first(fit.labels).head(ROWS_SHOWN)}
     if fit.communities is not None:
         chosen["Communities"] = fit.communities
     habits = [name for name in ("reliability", "position_bias") if name in fit.coders]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from alma_models.data.consensus import labels_given
+from alma_models.data.ranking import best_first, ranks
 from alma_models.data.ratings import Ratings, Ruler
 from alma_models.inference.evaluation import at_each_draw
 from alma_models.inference.layout import Block
@@ -61,11 +62,12 @@ def value_table(
     columns = {name: ruler.restored(v) for name, v in summary(values, "label{}").items()}
     if known is not None:  # free of rounding
         columns = {name: np.where(np.isnan(known), v, known) for name, v in columns.items()}
-    ranks = np.empty(values.shape, np.int32)
-    places = np.arange(1, len(values) + 1, dtype=np.int32)[:, None]
-    np.put_along_axis(ranks, np.argsort(-values, axis=0), places, axis=0)
-    table = pd.DataFrame(columns | summary(ranks, "rank{}"), index=items)
-    table["rank"] = table["label"].rank(ascending=False, method="min").astype(int)
+    places = np.empty(values.shape, np.int32)
+    in_order = np.arange(1, len(values) + 1, dtype=np.int32)[:, None]
+    np.put_along_axis(places, np.argsort(-values, axis=0), in_order, axis=0)
+    table = pd.DataFrame(columns | summary(places, "rank{}"), index=items)
+    table["rank"] = ranks(values.T)
+    table["rank_low"] = np.minimum(table["rank_low"], table["rank"])  # if that is shared
     return table.astype({"rank_low": int, "rank_high": int}) if values.shape[1] > 1 else table
 
 
@@ -115,7 +117,7 @@ def facts(fit: "Fit") -> list[str]:
 
 
 def shown(fit: "Fit") -> dict[str, pd.DataFrame]:
-    items = fit.labels.sort_values("rank", kind="stable")
+    items = best_first(fit.labels)
     coders = fit.coders.sort_values("correlation", kind="stable")
     coders = coders[["labels", "bias", "scale", "noise", "correlation", "flags"]]
     return {
