@@ -59,6 +59,7 @@ class _Aggregator:
         Where only one label is in use, it is the vote. Where none is, it is None.
     """
 
+    result_: Any
     _model: ClassVar[str | None] = None
     _settings: ClassVar[tuple[str, ...]] = tuple(_OF_MODELS)
     _positions: ClassVar[tuple[str, ...]] = ("n_iter", "tol", "initial_error_strategy")
@@ -253,7 +254,7 @@ class MajorityVote(_Aggregator):
             n_iter = tol = None
         super().__init__(n_iter, tol, **settings)
 
-    def fit(
+    def fit(  # type: ignore[override]
         self,
         data: pd.DataFrame,
         skills: pd.Series | None = None,
@@ -276,7 +277,7 @@ class MajorityVote(_Aggregator):
         unskilled = weights.index[weights.isna()]
         return self._fit(data[~data["worker"].isin(unskilled)], true_labels, vote)
 
-    def fit_predict(
+    def fit_predict(  # type: ignore[override]
         self,
         data: pd.DataFrame,
         skills: pd.Series | None = None,
@@ -285,7 +286,7 @@ class MajorityVote(_Aggregator):
         """The label of each task with the most weight."""
         return self.fit(data, skills, true_labels).labels_
 
-    def fit_predict_proba(
+    def fit_predict_proba(  # type: ignore[override]
         self,
         data: pd.DataFrame,
         skills: pd.Series | None = None,
