@@ -4,9 +4,11 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import alma_models as alma
 from alma_models.cli import main
+from alma_models.scoring import pairs
 from tests.helpers import read, table
 
 # The worked example of Krippendorff (2011), Computing Krippendorff's alpha-reliability.
@@ -167,6 +169,86 @@ def test_the_intervals_cover(design):
     results = [alma.agreement(simulated(rng, *design)).coefficients for _ in range(runs)]
     coverage = np.mean([(r["low"] <= truth) & (r["high"] >= truth) for r in results], axis=0)
     np.testing.assert_allclose(coverage, 0.9, atol=3 * np.sqrt(0.09 / runs))
+
+
+@pytest.mark.parametrize(("agreed", "items"), [(10, 10), (0, 10), (17, 20)])
+def test_two_coders_raw_agreement_has_the_exact_binomial_interval(agreed, items):
+    first = "xy" * (items // 2)
+    second = first[:agreed] + first[agreed:].translate(str.maketrans("xy", "yx"))
+    found = alma.agreement(from_rows([first, second])).coefficients
+    exact = stats.binomtest(agreed, items).proportion_ci(0.9)
+    np.testing.assert_allclose(found.loc["raw", ["low", "high"]], exact, atol=0.025)
+    assert (found["high"] - found["low"] > 0.2).all()
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("level", ["nominal", "ordinal", "interval"])
+@pytest.mark.parametrize("rows", [["1231231231"] * 2, ["1231231231"] * 5, ["1" * 10] * 2])
+def test_unanimity_on_few_items_leaves_doubt(rows, level):
+    found = alma.agreement(from_rows(rows), level).coefficients.dropna(how="all")
+    assert found["low"].between(0.3, 0.85).all()
+    np.testing.assert_allclose(found[["estimate", "high"]], 1)
+
+
+def test_cohens_interval_rests_on_the_items_that_pairs_share():
+    strangers = [(i, f"{i}{side}", i % 2) for i in range(10, 500) for side in "ab"]
+    pair = [(i, coder, i % 2) for i in range(10) for coder in "uv"]
+    data = alma.read(pd.DataFrame(pair + strangers, columns=["item", "coder", "label"]))
+    low = alma.agreement(data).coefficients["low"]
+    assert low["cohen_kappa"] == pytest.approx(2 * 0.05**0.1 - 1, abs=0.05)
+    assert low["fleiss_kappa"] > 0.98
+
+
+def coverage(items, shares, coders, strength, runs):
+    """Of each coefficient, and of alpha at each level that differs.
+
+    A coder gives the true class, or else draws one by the same shares. Two coders both know with
+    probability `strength`, which is therefore every kappa and alpha.
+    """
+    rng, held = np.random.default_rng(0), []
+    raw = strength + (1 - strength) * np.square(shares).sum()
+    for seed in range(runs):
+        true, *guesses = rng.choice(len(shares), (coders + 1, items), p=shares)
+        labels = np.where(rng.random((coders, items)) < strength**0.5, true, guesses)
+        data = from_rows(["".join(map(str, row)) for row in labels])
+        found = alma.agreement(data, seed=seed).coefficients
+        for level in ("ordinal", "interval") if len(shares) > 2 else ():
+            found.loc[level] = alma.agreement(data, level, seed=seed).coefficients.iloc[-1]
+        truth = np.where(found.index == "raw", raw, strength)
+        within = (found["low"] <= truth) & (truth <= found["high"])
+        held.append(within.astype(float).where(found["estimate"].notna()))
+    return pd.DataFrame(held).mean()
+
+
+def test_the_intervals_cover_strong_agreement_on_few_items():
+    assert coverage(20, [0.5, 0.5], 2, 0.9, runs=40).min() >= 0.85
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("strength", [0.1, 0.4, 0.7, 0.9])
+@pytest.mark.parametrize("coders", [2, 5])
+@pytest.mark.parametrize(
+    ("items", "shares"),
+    [(20, [0.5, 0.5]), (50, [0.9, 0.1]), (20, [0.25] * 4), (50, [0.8, 0.1, 0.1])],
+)
+def test_the_intervals_cover_in_small_samples(items, shares, coders, strength):
+    found = coverage(items, shares, coders, strength, runs=200)
+    print(items, shares, coders, strength, found.round(3).to_dict())
+    assert found.min() >= 0.85
+
+
+def test_control_items_and_blocks_change_no_result(crowd, monkeypatch):
+    rows = crowd.to_frame()[["item", "coder", "label"]]
+    controls = [(-i, j, "xyz"[j * i % 3]) for i in (1, 2) for j in [*crowd.coders, 0, 1]]
+    controls += [(-1, 1, "z"), (-2, 2, "x")]
+    data = alma.read(pd.concat([rows, pd.DataFrame(controls, columns=rows.columns)]))
+    plain = alma.agreement(data, min_shared=26)
+    monkeypatch.setattr(pairs, "CROWDED", 2)
+    monkeypatch.setattr(pairs, "_AT_ONCE", 20)
+    found = alma.agreement(data, min_shared=26)
+    assert 1 < len(plain.pairs) < len(alma.agreement(data, min_shared=1).pairs)
+    pd.testing.assert_frame_equal(found.pairs, plain.pairs)
+    pd.testing.assert_frame_equal(found.coefficients, plain.coefficients)
 
 
 def test_the_command(tmp_path, capsys):

@@ -6,11 +6,13 @@ import pandas as pd
 from alma_models.criticism.statistics import Inapplicable, Statistic
 from alma_models.data import Annotations
 from alma_models.data.annotations import tally
+from alma_models.scoring.coincidences import Voices
 from alma_models.scoring.pairs import MIN_SHARED, label_pairs, pair_index
 from alma_models.text import counted
 
 LEAST_LABELS = 10
 _MOST_COMPARISONS = 500_000
+_MOST_REPEATS = 10
 _UNNAMED = "vote counts do not say who voted"
 
 
@@ -73,8 +75,13 @@ def labels(data: Annotations) -> Statistic:
 
 
 def _affordable_labels(data: Annotations) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Those of the busiest coders. The comparisons grow as the square of an item's labels."""
-    item, coder = data.codes.item, data.codes.coder
+    """Those of the busiest coders, without their endless repeats. The comparisons grow as the
+    square of an item's labels."""
+    voice = Voices.of(data).voice
+    # Repeats are sorted by label, so the first few would not be a fair sample.
+    shuffled = np.lexsort((np.random.default_rng(0).random(len(voice)), voice))
+    rows = np.sort(shuffled[np.arange(len(voice)) - voice.searchsorted(voice) < _MOST_REPEATS])
+    item, coder = data.codes.item[rows], data.codes.coder[rows]
     rank = np.argsort(np.argsort(-np.bincount(coder), kind="stable"))[coder]
     kept = len(data.coders)
     while kept > 2:
@@ -82,5 +89,7 @@ def _affordable_labels(data: Annotations) -> tuple[np.ndarray, tuple[str, ...]]:
         if sizes @ (sizes - 1) // 2 <= _MOST_COMPARISONS:
             break
         kept = kept * 4 // 5
-    note = f"Pairs were formed among the busiest {counted(kept, 'coder')}."
-    return np.flatnonzero(rank < kept), (note,) if kept < len(data.coders) else ()
+    busiest = f"Pairs were formed among the busiest {counted(kept, 'coder')}."
+    repeats = f"Pairs were formed from at most {_MOST_REPEATS} of a coder's labels of an item."
+    notes = (busiest,) * (kept < len(data.coders)) + (repeats,) * (len(rows) < len(voice))
+    return rows[rank < kept], notes

@@ -12,6 +12,7 @@ from alma_models.data.comparisons import TIE
 from alma_models.data.ratings import usual_range
 from alma_models.errors import AlmaError
 from alma_models.scoring.coefficients import Agreement, agreement
+from alma_models.scoring.pairs import MIN_SHARED
 from alma_models.unused import used_elsewhere
 
 MOST_VALUES = 3000  # the coincidences take a cell for every two
@@ -28,7 +29,8 @@ def agreement_of(data: Any, most: int | None = None) -> tuple[Agreement, float]:
     """
     item, coder, label = _as_classes(data)
     sizes = np.bincount(item)
-    pairs = float(sizes @ (sizes + 1) / 2)
+    usual = np.sort(sizes)[: 1 - MIN_SHARED]  # a few control items are not paired up
+    pairs = float(usual @ (usual + 1) / 2) or 1
     share = 1.0 if most is None else min(1.0, max(most / pairs, _LEAST_ITEMS / len(sizes)))
     if share == 1 and isinstance(data, Annotations):
         with used_elsewhere():

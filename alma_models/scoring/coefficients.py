@@ -1,5 +1,6 @@
-"""`agreement`: the classical coefficients, with bootstrap intervals."""
+"""`agreement`: the classical coefficients, with intervals from a Bayesian bootstrap."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -8,9 +9,10 @@ import pandas as pd
 
 from alma_models.data import Annotations
 from alma_models.data.classes import class_key
+from alma_models.data.consensus import ROUNDING
 from alma_models.errors import AlmaError, require_choice, require_whole
-from alma_models.scoring.coincidences import Coincidences, Voices
-from alma_models.scoring.pairs import MIN_SHARED, Pairs, by_pair, pair_index
+from alma_models.scoring.coincidences import Coincidences, Prior, Voices
+from alma_models.scoring.pairs import MIN_SHARED, Pairs, by_pair, no_pairs
 from alma_models.text import counted, listed, printable, table_text
 from alma_models.unused import carried, not_used
 
@@ -19,6 +21,7 @@ LEVELS = ("nominal", "ordinal", "interval")
 QUANTILES = (0.05, 0.95)
 RESAMPLES = 1000
 _MOST_UNITS = 2000
+_AT_ONCE = 250_000  # cells x resamples
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,7 +68,9 @@ def agreement(
     """Raw agreement, Cohen's and Fleiss's kappa and Krippendorff's alpha.
 
     Only labels from different coders are compared, and a coder who repeats an item still counts
-    once. The intervals come from resampling items, so they hold for these coders on new items.
+    once. The intervals come from a Bayesian bootstrap of the items, so they hold for these coders
+    on new items. The prior is one more item: a split one for the lower end, and a unanimous one for
+    the upper. So even full agreement on a few items leaves room for doubt.
 
     Parameters
     ----------
@@ -93,29 +98,52 @@ def agreement(
     min_shared = int(np.clip(items // 2, 1, MIN_SHARED)) if min_shared is None else min_shared
     require_whole("min_shared", min_shared, 1)
 
-    pairs = _no_pairs(data) if data.anonymous else by_pair(data, voices.weight, min_shared)
+    pairs = no_pairs(data)
     table = pd.DataFrame(np.nan, pd.Index(COEFFICIENTS), ["estimate", "low", "high"])
     if items:
-        rng = np.random.default_rng(seed)
+        prior, rng = Prior.of(data, voices, counts), np.random.default_rng(seed)
+        if not data.anonymous:
+            pairs = by_pair(data, voices.weight, min_shared, prior)
         unit, copies = _units(counts, rng)
-        sums = Coincidences.of(data, voices, unit)
-        influence = np.bincount(unit[unit >= 0], pairs.influence[unit >= 0])
-        mean_kappa = pairs.table["kappa"].mean()
+        sums = Coincidences.of(data, voices, unit).with_prior(prior)
+        unit = np.append(unit, [len(copies), len(copies) + 1])
+        sides = np.stack([np.bincount(unit + 1, side)[1:] for side in pairs.disagreement.T])
 
-        def estimates(times: np.ndarray) -> tuple[float, ...]:
+        def estimates(times: np.ndarray) -> np.ndarray:
             raw, fleiss = sums.raw_and_fleiss(times)
-            # To first order: redoing every pair would be slow, and would add its bias again.
-            cohen = mean_kappa + (times - copies) @ influence
-            return raw, cohen, fleiss, sums.alpha(times, level, values)
+            observed, expected = sides @ times
+            cohen = (1 - observed / expected.clip(ROUNDING)).clip(-1)
+            return np.stack([raw, cohen, fleiss, sums.alpha(times, level, values)])
 
-        resamples = (rng.multinomial(copies.sum(), copies / copies.sum()) for _ in range(RESAMPLES))
-        table["estimate"] = estimates(copies)
+        table["estimate"] = estimates(np.append(copies, [0, 0])[:, None])
+        table.loc["cohen_kappa", "estimate"] = pairs.table["kappa"].mean()
         if items > 1:
-            spread = pd.DataFrame(map(estimates, resamples)).quantile(QUANTILES)
-            table[["low", "high"]] = spread.clip(upper=1).to_numpy().T
+            ends = _interval(estimates, copies, max(len(sums.one), len(copies)), rng)
+            table["low"] = np.minimum(ends[0], table["estimate"])  # NaN where that is
+            table["high"] = np.maximum(ends[1].clip(max=1), table["estimate"])
     missing = table.index[table["estimate"].isna()]
     undefined = {name: _reason(name, data, items, pairs, min_shared) for name in missing}
     return Agreement(table, pairs.table, undefined, items, level)
+
+
+def _interval(
+    estimates: Callable[[np.ndarray], np.ndarray],
+    copies: np.ndarray,
+    size: int,
+    rng: np.random.Generator,
+) -> list[np.ndarray]:
+    """The lower ends, with the prior's split item, and the upper ends, with its unanimous one.
+
+    For a plain proportion these are the ends of the Clopper-Pearson interval.
+    """
+    ends, step = [], max(_AT_ONCE // size, 1)
+    for quantile, imagined in zip(QUANTILES, ([1, 0], [0, 1]), strict=True):
+        shapes, draws = np.append(copies, imagined), []
+        for start in range(0, RESAMPLES, step):
+            weights = rng.standard_gamma(shapes, (min(step, RESAMPLES - start), len(shapes))).T
+            draws.append(estimates(weights * (shapes.sum() / weights.sum(axis=0))))
+        ends.append(np.quantile(np.hstack(draws), quantile, axis=1))
+    return ends
 
 
 def _units(counts: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -140,12 +168,6 @@ def _numbers(classes: pd.Index) -> np.ndarray:
             "Use the ordinal level, and give their order with classes= when you read the data."
         )
     return np.array(keys, float)
-
-
-def _no_pairs(data: Annotations) -> Pairs:
-    none = np.empty(0, np.int64)
-    columns = {"items": none, "raw": none / 1, "kappa": none / 1}
-    return Pairs(pd.DataFrame(columns, pair_index(data.coders, none)), np.zeros(len(data.items)))
 
 
 def _reason(name: str, data: Annotations, items: int, pairs: Pairs, min_shared: int) -> str:

@@ -1,6 +1,7 @@
 """The sums over items that raw agreement, Fleiss's kappa and Krippendorff's alpha are made of.
 
 The sums are kept apart by unit of resampling, so a resample is one product with its weights.
+Weights are units x draws, and each coefficient comes back with a value for each draw.
 """
 
 from typing import NamedTuple
@@ -26,6 +27,31 @@ class Voices(NamedTuple):
         voice = fresh.cumsum() - 1
         per_item = np.bincount(item[fresh], minlength=len(data.items))
         return cls(voice, 1 / np.bincount(voice)[voice], per_item)
+
+
+class Prior(NamedTuple):
+    """Two imagined items, which stand for what a sample can miss: a split and a unanimous one.
+
+    The first is as evenly split among the `classes` in use as its `voices` allow. The second is
+    mostly of the rare classes, where agreement counts for most.
+    """
+
+    classes: np.ndarray
+    unanimous_on: np.ndarray  # shares of `classes`
+    voices: float
+
+    @classmethod
+    def of(cls, data: Annotations, voices: Voices, counts: np.ndarray) -> "Prior":
+        use = np.bincount(data.codes.label, voices.weight * counts[data.codes.item])
+        classes = np.flatnonzero(use)
+        rarity, sizes = 1 / use[classes], voices.per_item[counts > 0]
+        usual = np.quantile(sizes, 0.5, weights=counts[counts > 0], method="inverted_cdf")
+        return cls(classes, rarity / rarity.sum(), float(usual))
+
+    @property
+    def disagreement(self) -> float:
+        """The share of the split item's pairs of voices that differ."""
+        return min(1, (1 - 1 / max(len(self.classes), 2)) * self.voices / (self.voices - 1))
 
 
 class Coincidences(NamedTuple):
@@ -61,28 +87,50 @@ class Coincidences(NamedTuple):
         cells = np.flatnonzero(np.diff(by_item.indptr) + np.diff(by_voice.indptr))
         return cls(cells // classes, cells % classes, by_item[cells], by_voice[cells])
 
-    def raw_and_fleiss(self, times: np.ndarray) -> tuple[float, float]:
-        """With each unit counted so many `times`."""
-        share = self.by_item @ times
-        share /= share.sum()
-        raw = share[self.one == self.other].sum()
-        chance = np.square(np.bincount(self.one, share)).sum()
-        return raw, (raw - chance) / (1 - chance) if _varied(self.one, share) else np.nan
+    def with_prior(self, prior: Prior) -> "Coincidences":
+        """With two more units: the prior's split item, and then its unanimous one."""
+        own, size = prior.classes, len(prior.classes)
+        # Each class meets the one half the scale away. A lone class meets one that is not in use.
+        far = np.roll(own, size // 2) if size > 1 else np.where(own, 0, 1)
+        split = np.repeat([1 - prior.disagreement, prior.disagreement], size) / size
+        cells = np.column_stack([split, np.append(prior.unanimous_on, np.zeros(size))])
+        return Coincidences(
+            np.concatenate([self.one, own, own]),
+            np.concatenate([self.other, own, far]),
+            sparse.block_diag([self.by_item, cells], "csr"),
+            sparse.block_diag([self.by_voice, cells * prior.voices], "csr"),
+        )
 
-    def alpha(self, times: np.ndarray, level: str, values: np.ndarray) -> float:
+    def raw_and_fleiss(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With each unit counted so many `times`."""
+        counts = self.by_item @ times
+        margin = self._margin(counts)
+        total = margin.sum(axis=0)
+        observed = counts[self.one != self.other].sum(axis=0) / total
+        return 1 - observed, 1 - observed / _if_varied(margin, 1 - ((margin / total) ** 2).sum(0))
+
+    def alpha(self, times: np.ndarray, level: str, values: np.ndarray) -> np.ndarray:
         """1 - observed / expected disagreement. `values` place the classes on an interval scale."""
         counts = self.by_voice @ times
-        if not _varied(self.one, counts):
-            return np.nan
-        margin, total = np.bincount(self.one, counts, len(values)), counts.sum()
+        margin = self._margin(counts)
+        total = margin.sum(axis=0)
         if level == "nominal":
-            observed, expected = counts[self.one != self.other].sum(), total**2 - margin @ margin
+            observed = counts[self.one != self.other].sum(axis=0)
+            expected = total**2 - (margin**2).sum(axis=0)
         else:  # the ordinal distance is the interval distance between mid-ranks
-            place = margin.cumsum() - margin / 2 if level == "ordinal" else values
-            observed = counts @ np.square(place[self.one] - place[self.other])
-            expected = 2 * total * margin @ np.square(place - margin @ place / total)
-        return 1 - (total - 1) * observed / expected
+            middle = margin.cumsum(axis=0) - margin / 2
+            place = middle if level == "ordinal" else np.resize(values, (len(margin), 1))
+            observed = (counts * (place[self.one] - place[self.other]) ** 2).sum(axis=0)
+            centred = place - (margin * place).sum(axis=0) / total
+            expected = 2 * total * (margin * centred**2).sum(axis=0)
+        return 1 - (total - 1) * observed / _if_varied(margin, expected)
+
+    def _margin(self, counts: np.ndarray) -> np.ndarray:
+        """Classes x draws, from cells x draws."""
+        cells, classes = len(self.one), max(self.one.max(), self.other.max()) + 1
+        ones = np.ones(cells), self.one, np.arange(cells + 1)
+        return sparse.csc_array(ones, (classes, cells)) @ counts
 
 
-def _varied(classes: np.ndarray, amounts: np.ndarray) -> bool:
-    return len(np.flatnonzero(np.bincount(classes, amounts))) > 1
+def _if_varied(margin: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    return np.where(np.count_nonzero(margin, axis=0) > 1, expected, np.nan)
