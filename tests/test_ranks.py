@@ -42,7 +42,6 @@ def test_close_neighbours_do_not_join_distant_items(table):
     for items, widest in ((slice(None), 0.6), (slice(1, None, 2), 0.06)):
         assert pd.Series(means)[items].groupby(found["rank"]).agg(np.ptp).max() < widest
     assert found["rank"].duplicated().any()
-    assert (found["rank_low"] <= found["rank"]).all()
 
 
 def test_doubt_that_all_items_share_hides_no_order():

@@ -63,7 +63,6 @@ def ranking_table(draws: np.ndarray, items: pd.Index) -> pd.DataFrame:
         row[np.argsort(-utility)] = np.arange(1, len(items) + 1)
     columns = {"label": mean, **_interval(draws, "label")}
     columns |= {"rank": ranks(draws), **_interval(places, "rank")}
-    columns["rank_low"] = np.minimum(columns["rank_low"], columns["rank"])  # if that is shared
     return pd.DataFrame(columns, items)
 
 

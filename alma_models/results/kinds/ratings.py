@@ -67,7 +67,6 @@ def value_table(
     np.put_along_axis(places, np.argsort(-values, axis=0), in_order, axis=0)
     table = pd.DataFrame(columns | summary(places, "rank{}"), index=items)
     table["rank"] = ranks(values.T)
-    table["rank_low"] = np.minimum(table["rank_low"], table["rank"])  # if that is shared
     return table.astype({"rank_low": int, "rank_high": int}) if values.shape[1] > 1 else table
 
 
