@@ -248,11 +248,20 @@ class MajorityVote(_Aggregator):
     default_skill: float | None = None
     on_missing_skill = "error"
 
-    def __init__(self, n_iter: Any = None, tol: Any = None, **settings: Any) -> None:
+    def __init__(
+        self,
+        n_iter: Any = None,
+        tol: Any = None,
+        *,
+        inference: str = "auto",
+        priors: Mapping[str, Any] | None = None,
+        seed: int = 0,
+        **settings: Any,
+    ) -> None:
         if isinstance(tol, str):  # crowd-kit's two settings, given by place
             settings |= {"default_skill": n_iter, "on_missing_skill": tol}
             n_iter = tol = None
-        super().__init__(n_iter, tol, **settings)
+        super().__init__(n_iter, tol, inference=inference, priors=priors, seed=seed, **settings)
 
     def fit(  # type: ignore[override]
         self,
@@ -261,7 +270,8 @@ class MajorityVote(_Aggregator):
         true_labels: pd.Series | None = None,
     ) -> Self:
         """`skills` are by worker. `true_labels`, by task, prevail over the vote."""
-        if skills is not None and true_labels is None and _are_answers(skills, data):
+        alone = skills is not None and true_labels is None and self.on_missing_skill == "error"
+        if alone and _are_answers(skills, data):
             warn("Took the second argument for true_labels, not skills. Give it by name.")
             skills, true_labels = None, skills
         if skills is None:
@@ -370,14 +380,19 @@ def _find(wanted: Any, names: pd.Index) -> np.ndarray:
 
 
 def _are_answers(given: Any, table: pd.DataFrame) -> bool:
-    """Whether what stands in the place of skills can only be labels by task."""
+    """Whether what stands in the place of skills is labels by task."""
     if not isinstance(given, pd.Series | Mapping):
         return True
     given = pd.Series(given).infer_objects()
     if given.index.name in ("task", "worker"):
         return given.index.name == "task"
-    tasks, workers = (given.index.isin(table.get(name, ())) for name in ("task", "worker"))
-    return bool(tasks.any() and not (workers.any() and is_numeric_dtype(given)))
+    tasks, workers, labels = (table.get(name, pd.Series()) for name in _ROLES.values())
+    if not given.index.isin(tasks).any():
+        return False
+    if not (is_numeric_dtype(given) and given.index.isin(workers).any()):
+        return True
+    # Tasks and workers have the same names. Skills are for the workers, and are seldom labels.
+    return bool(given.isin(labels).all()) and set(given.index) != set(workers)
 
 
 def _agreement(data: Annotations, labels: pd.Series) -> pd.Series:

@@ -90,6 +90,8 @@ def test_skills_weigh_the_votes():
     numbered = SPLIT.assign(task=[0, 0, 0, 1, 1], worker=[0, 1, 2, 0, 2])
     assert MajorityVote().fit_predict(numbered, pd.Series([0, 0, 1])).tolist() == [1, 0]
     assert MajorityVote().fit_predict(numbered, true_labels=pd.Series([1, 1])).tolist() == [1, 1]
+    with pytest.warns(alma.AlmaWarning, match="for true_labels, not skills"):
+        assert MajorityVote().fit_predict(numbered, pd.Series([1, 1])).tolist() == [1, 1]
 
 
 def test_a_missing_skill_is_refused_ignored_or_filled():

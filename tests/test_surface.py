@@ -15,6 +15,11 @@ from tests.surface.opened import REDRAWN, values_in
 RECORDS = {path.stem: json.loads(path.read_bytes()) for path in sorted(RELEASED.glob("*.json"))}
 RECORDED = dict.fromkeys(section for record in RECORDS.values() for section in record)
 
+# That release took crowd-kit's skills, which come second, for answers. Only the keyword is held
+# here; test_crowdkit.py holds that answers in second place still count as answers.
+for method in ("fit", "fit_predict", "fit_predict_proba"):
+    RECORDS["4e93887"]["names"][f"crowdkit.MajorityVote.{method}()"] = "data * true_labels="
+
 
 def test_there_is_a_release_to_hold():
     assert "fit" in RECORDS["4e93887"]["names"]["alma"]
