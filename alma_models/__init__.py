@@ -47,9 +47,9 @@ if TYPE_CHECKING:
     from alma_models.likelihoods.latent_chain import LatentChain as LatentChain
     from alma_models.likelihoods.ratings import NoisyRatings as NoisyRatings
     from alma_models.prediction import predict as predict
-    from alma_models.readers import datasets as datasets
-    from alma_models.readers import load as load
-    from alma_models.readers import read as read
+    from alma_models.readers.public import datasets as datasets
+    from alma_models.readers.public import load as load
+    from alma_models.readers.reading import read as read
     from alma_models.report import write_report as write_report
     from alma_models.results.record import Fit as Fit
     from alma_models.results.storage import open_fit as open_fit
@@ -86,7 +86,8 @@ _PUBLIC = {
     "likelihoods.latent_chain": ["LatentChain"],
     "likelihoods.ratings": ["NoisyRatings"],
     "prediction": ["predict"],
-    "readers": ["datasets", "load", "read"],
+    "readers.public": ["datasets", "load"],
+    "readers.reading": ["read"],
     "report": ["write_report"],
     "results.record": ["Fit"],
     "results.storage": ["open_fit"],

@@ -9,7 +9,7 @@ import pytest
 import alma_models as alma
 from alma_models.executors import run_all
 from alma_models.inference.threads import in_threads
-from alma_models.readers import parsing
+from alma_models.readers.files import delimited
 from alma_models.waiting import results_of
 
 
@@ -52,9 +52,9 @@ def test_an_executor_is_awaited_in_spells(timeouts):
 
 
 def test_a_long_file_is_awaited_in_spells(timeouts, monkeypatch, tmp_path):
-    by_arrow = parsing._by_arrow
-    monkeypatch.setattr(parsing, "BLOCK", 16)
-    monkeypatch.setattr(parsing, "_by_arrow", lambda *block: slowly(by_arrow(*block)))
+    by_arrow = delimited._by_arrow
+    monkeypatch.setattr(delimited, "BLOCK", 16)
+    monkeypatch.setattr(delimited, "_by_arrow", lambda *block: slowly(by_arrow(*block)))
     path = tmp_path / "labels.csv"
     path.write_text("item,coder,label\n" + "".join(f"{i},a,{i % 2}\n" for i in range(8)))
     assert len(alma.read(path).items) == 8

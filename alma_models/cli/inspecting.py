@@ -8,7 +8,7 @@ from alma_models.cli.app import app
 from alma_models.cli.options import reads_files
 from alma_models.data import Annotations, Data
 from alma_models.errors import AlmaError
-from alma_models.readers.doubts import doubts_about
+from alma_models.readers.reading import data_warnings
 from alma_models.scoring.any_kind import agreement_of
 from alma_models.text import printable
 
@@ -32,7 +32,7 @@ def inspect_files(data: Data, recognised: dict[str, str]) -> None:
     counted = tuple(f" with {reason}." for reason in data.dropped)
     notices = [n for n in data.notices if not (n.startswith("Dropped ") and n.endswith(counted))]
     remarks = [f"Notice: {notice}" for notice in notices]
-    remarks += [f"Warning: {doubt}" for doubt in doubts_about(data)]
+    remarks += [f"Warning: {doubt}" for doubt in data_warnings(data)]
     if remarks:
         print("", *(printable(_as_flags(remark)) for remark in remarks), sep="\n")
 

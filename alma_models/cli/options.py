@@ -11,10 +11,10 @@ from typer import Argument, Option
 
 import alma_models as alma
 from alma_models.errors import AlmaError, warn
+from alma_models.readers.base import Log, ReadOptions, ignored
+from alma_models.readers.files.sheets import open_sheets
+from alma_models.readers.long import FILE, stack
 from alma_models.readers.reading import examine, implied_kind
-from alma_models.readers.records import Log, Request, ignored
-from alma_models.readers.sheets import open_sheets
-from alma_models.readers.stacking import FILE, stack
 from alma_models.rules import kinds_of_rule
 
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write the results into this folder.")]
@@ -153,8 +153,8 @@ def _to_predict(files: list[Path], given: dict[str, Any]) -> tuple[Any, dict[str
     except AlmaError:
         if given["kind"] not in ("comparisons", "best_worst") or not all(map(Path.is_file, files)):
             raise
-    request = Request(sheet=given["sheet"], encoding=given["encoding"])
-    pairs = stack(open_sheets(files, request, Log())).drop(columns=FILE).assign(label="first")
+    options = ReadOptions(sheet=given["sheet"], encoding=given["encoding"])
+    pairs = stack(open_sheets(files, options, Log())).drop(columns=FILE).assign(label="first")
     return examine(pairs, **given | {"kind": "comparisons", "label": "label"})
 
 

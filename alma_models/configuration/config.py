@@ -12,7 +12,7 @@ import alma_models as alma
 from alma_models.configuration.runs import checked_run, kind_of, overlaid
 from alma_models.configuration.schema import ANSWERS, Table, as_list, checked_sections
 from alma_models.errors import AlmaError
-from alma_models.readers.answer_files import names_file
+from alma_models.readers.base import names_file
 from alma_models.readers.reading import read
 from alma_models.unused import not_used
 

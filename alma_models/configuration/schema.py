@@ -9,8 +9,7 @@ from typing import Any, get_args
 
 import alma_models as alma
 from alma_models.errors import AlmaError, require_choice, require_whole
-from alma_models.kinds import for_kind, kinds_in
-from alma_models.readers.reading import read
+from alma_models.readers.reading import KINDS, read
 
 Table = dict[str, Any]
 
@@ -88,9 +87,8 @@ def as_list(value: Any) -> list[Any]:
 
 
 def _data_keys() -> Table:
-    readers = [for_kind("readers.kinds", kind).from_table for kind in kinds_in("readers.kinds")]
-    options = [key for reader in (read, *readers) for key in _keywords(reader)]
-    keys = ["files", "public", "part", *options]
+    own = (key for kind in KINDS.values() for key in kind.OPTIONS)
+    keys = ["files", "public", "part", *_keywords(read), *own]
     return {key: _NOT_TEXT.get(key, str) for key in keys if key != "tokenizer"}  # a function
 
 

@@ -14,6 +14,7 @@ from alma_models.errors import AlmaError
 from alma_models.text import listed
 
 BLANK, UNKNOWN = -1, -2
+MOST_CLASSES = 1000
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?")
 _LEADING_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -71,7 +72,7 @@ def code_labels(
             f"The labels {listed(values[position == UNKNOWN])} are not among the declared classes "
             f"{listed(classes, 12)}. Add them to classes=, or to missing= if they mean no label."
         )
-    for index in np.flatnonzero(np.bincount(position[given], minlength=1) > 1):
+    for index in np.flatnonzero(np.bincount(position[given], minlength=1) > 1).tolist():
         spellings = ", ".join(sorted(map(repr, values[position == index].tolist())))
         notices.append(f"Read {spellings} as one class, {listed([classes[index]])}.")
     return recode(codes, position), classes, notices

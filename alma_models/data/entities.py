@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from alma_models.data.consensus import ROUNDING
 from alma_models.data.mentions import NOT_REFERRING, OLD, Mentions, class_and_target
-from alma_models.data.names import id_text
+from alma_models.data.names import id_text, multi_index, outer_codes
 from alma_models.errors import warn
 from alma_models.text import counted
 
@@ -48,9 +48,11 @@ def mention_tables(
         "entity": entity,
         "bad_link": bad_link,
     }
-    items = data.items if data.items.nlevels > 1 else pd.MultiIndex([data.items], [range(size)])
+    items = data.items
+    if not isinstance(items, pd.MultiIndex):
+        items = multi_index([items], [range(size)], items.names)
     codes = [*(level[mention] for level in items.codes), candidates.reading]
-    keys = pd.MultiIndex([*items.levels, data.readings], codes, names=[*data.items.names, "label"])
+    keys = multi_index([*items.levels, data.readings], codes, [*items.names, "label"])
     columns = {"probability": scores, "votes": candidates.votes_for().astype(np.int64)}
     return {
         "labels": pd.DataFrame(labels, data.items),
@@ -68,7 +70,7 @@ def follow_links(data: Mentions, readings: np.ndarray) -> Entities:
     codes, names = pd.factorize(readings)
     parts = [*map(class_and_target, names), ("", "")]
     kind, target = (np.array([part[side] for part in parts], object)[codes] for side in (0, 1))
-    document = data.items.codes[0] if data.items.nlevels > 1 else np.zeros(size, int)
+    document = outer_codes(data.items)
     own = [id_text(name).strip() for name in data.items.get_level_values(-1)]
     position = dict(zip(zip(document.tolist(), own, strict=True), range(size), strict=True))
     linked = np.flatnonzero(kind == OLD)

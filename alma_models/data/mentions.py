@@ -11,6 +11,7 @@ import pandas as pd
 from alma_models.data.annotations import NO_ANSWER, Annotations, Codes
 from alma_models.data.base import Data, digest
 from alma_models.data.expansion import rows_of
+from alma_models.data.names import locate
 from alma_models.text import counted, listed
 
 NEW, OLD = "DN", "DO"
@@ -105,7 +106,7 @@ class Mentions(Data):
         order = np.argsort((candidate * np.int64(len(self.coders)) + coder[rows]) * 2 + vote)
         none = np.full(len(mention), NO_ANSWER, np.int32)
         truth = np.where(known[mention] == NO_ANSWER, none, known[mention] == reading)
-        group = self.classes.get_indexer([class_and_target(r)[0] for r in self.readings])[reading]
+        group = locate([class_and_target(r)[0] for r in self.readings], self.classes)[reading]
         per_candidate = none, truth, np.ones(len(mention), np.int64), group.astype(np.int32)
         return Candidates(
             items=pd.RangeIndex(len(mention), name="item"),

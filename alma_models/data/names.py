@@ -1,6 +1,7 @@
 """Names of items and coders: any hashable value, kept as it is and put in a fixed order."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from alma_models.errors import AlmaError
+
+Answers: TypeAlias = Mapping[Hashable, Hashable] | pd.Series  # by item
 
 
 def id_text(name: object) -> str:
@@ -87,7 +90,7 @@ def code_names(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     if len(owner) < len(texts):
         owner |= {name: i for i, name in enumerate(names) if type(name) is str and name in owner}
     ordered = natural_order(owner)
-    position = pd.Index(ordered, dtype=object).get_indexer(texts)
+    position = pd.Index(ordered, dtype=object).get_indexer(pd.Index(texts, dtype=object))
     return recode(codes, position), names[[owner[text] for text in ordered]]
 
 
@@ -101,8 +104,17 @@ def code_keys(columns: pd.DataFrame) -> tuple[np.ndarray, pd.Index]:
     keys, inverse = np.unique(stacked[complete], axis=0, return_inverse=True)
     codes = np.full(len(columns), -1, np.int32)
     codes[complete] = inverse
-    levels = [names for _, names in parts]
-    return codes, pd.MultiIndex(levels, keys.T, names=[str(name) for name in columns.columns])
+    return codes, multi_index([names for _, names in parts], keys.T, map(str, columns.columns))
+
+
+def multi_index(levels: Any, codes: Any, names: Iterable[Hashable]) -> pd.MultiIndex:
+    """From an index and an array of codes for each level, which pandas' stubs do not allow."""
+    return pd.MultiIndex(levels, codes, names=list(names))
+
+
+def outer_codes(names: pd.Index) -> np.ndarray:
+    """The code of each name's first key, such as its document, or 0 if names have just one."""
+    return names.codes[0] if isinstance(names, pd.MultiIndex) else np.zeros(len(names), np.int32)
 
 
 def natural_order(texts: Iterable[str]) -> list[str]:

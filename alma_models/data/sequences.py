@@ -9,6 +9,7 @@ import pandas as pd
 
 from alma_models.data.annotations import NO_ANSWER, Annotations
 from alma_models.data.base import digest
+from alma_models.data.names import outer_codes
 from alma_models.data.tags import OUTSIDE, is_legal, preceding, type_names
 from alma_models.data.words import Facet, facets
 from alma_models.text import counted, listed
@@ -62,7 +63,7 @@ class Sequences(Annotations):
     @cached_property
     def opens(self) -> np.ndarray:
         """Whether each token is the first of its sequence."""
-        return np.diff(self.items.codes[0], prepend=-1) != 0
+        return np.diff(outer_codes(self.items), prepend=-1) != 0
 
     @cached_property
     def item_edges(self) -> np.ndarray:

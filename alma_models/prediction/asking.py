@@ -13,9 +13,9 @@ from alma_models.data.comparisons import Comparisons
 from alma_models.data.features import Features
 from alma_models.errors import AlmaError
 from alma_models.models import remedies
-from alma_models.readers import choices
-from alma_models.readers.delimited import read_delimited
 from alma_models.readers.features import features_for, read_features, require_finite
+from alma_models.readers.files.sheets import read_delimited
+from alma_models.readers.kinds import comparisons_choices as choices
 from alma_models.readers.kinds.comparisons import has_pairs, pair_columns
 from alma_models.results.record import Fit
 from alma_models.text import counted, either
@@ -35,7 +35,7 @@ class Question(NamedTuple):
 def question(fit: Fit, data: Any, features: Any, coder_features: Any) -> Question:
     """From data of the fit's kind, a table of pairs, or features alone."""
     if isinstance(data, str | PathLike):
-        data = data if str(data).endswith(".npy") else read_delimited(Path(data).expanduser(), [])
+        data = data if str(data).endswith(".npy") else read_delimited(Path(data).expanduser())
     if isinstance(data, Data):
         asked = _of_record(data)
     elif isinstance(data, pd.DataFrame) and has_pairs(data):

@@ -1,6 +1,1 @@
-"""Files, tables and public data sets into `Annotations`."""
-
-from alma_models.readers.public import datasets, load
-from alma_models.readers.reading import read
-
-__all__ = ["datasets", "load", "read"]
+"""Files, tables and public data sets into records. `reading` shows the whole path."""

@@ -56,6 +56,10 @@ def roles_among(names: Iterable[Hashable]) -> set[str]:
     return {_ROLE_OF[stem] for stem in map(plain, names) if stem in _ROLE_OF}
 
 
+def is_full_label_studio(table: pd.DataFrame) -> bool:
+    return "data" in table and ("annotations" in table or "completions" in table)
+
+
 def is_flat_label_studio(names: Iterable[Hashable]) -> bool:
     """JSON-MIN or CSV. A plain long table can have the same ids, but then it names its items."""
     stems = set(map(plain, names))
@@ -63,7 +67,7 @@ def is_flat_label_studio(names: Iterable[Hashable]) -> bool:
     return has_ids and ("leadtime" in stems or not stems & {"item", "itemid", "task", "taskid"})
 
 
-def find_column(table: pd.DataFrame, role: str, given: Hashable | None) -> Hashable | None:
+def find_column(table: pd.DataFrame, role: str, given: object) -> Hashable | None:
     """The column that the user named, or else the one with a usual name, or None."""
     if given is not None:
         return _named(table, role, given)
@@ -82,7 +86,7 @@ def usual_columns(table: pd.DataFrame, role: str) -> list[Hashable]:
     for tier in USUAL_NAMES.get(role, ()):
         names = _spellings(role, tier)
         if found := [column for column in table.columns if plain(column) in names]:
-            return found
+            return list(found)
     return []
 
 
@@ -92,18 +96,22 @@ def column_called(table: pd.DataFrame, names: str) -> Hashable | None:
     return next((spelt[name] for name in names.split() if name in spelt), None)
 
 
-def require_column(table: pd.DataFrame, role: str, given: Hashable | None) -> Hashable:
+def require_column(table: pd.DataFrame, role: str, given: object) -> Hashable:
     """`find_column` for a role that must be filled."""
     found = find_column(table, role, given)
     if found is None:
-        raise AlmaError(
-            f"Cannot tell which of the columns {listed(table.columns, 20)} holds the {role}. "
-            f"Name it with {role}=.{_WIDE if role == 'coder' else ''}"
-        )
+        raise no_column(table, role, _WIDE if role == "coder" else "")
     return found
 
 
-def _named(table: pd.DataFrame, role: str, given: Hashable) -> Hashable:
+def no_column(table: pd.DataFrame, role: str, hint: str = "") -> AlmaError:
+    return AlmaError(
+        f"Cannot tell which of the columns {listed(table.columns, 20)} holds the {role}. "
+        f"Name it with {role}=.{hint}"
+    )
+
+
+def _named(table: pd.DataFrame, role: str, given: object) -> Hashable:
     if not isinstance(given, Hashable):
         raise AlmaError(f"{role}= takes the name of a column, not a {type(given).__name__}.")
     if given in table.columns:
@@ -116,6 +124,6 @@ def _named(table: pd.DataFrame, role: str, given: Hashable) -> Hashable:
     )
 
 
-def plain(column: Hashable) -> str:
+def plain(column: object) -> str:
     """A name without its case and punctuation."""
     return re.sub(r"[\W_]", "", str(column).casefold())

@@ -11,8 +11,8 @@ import pandas as pd
 from alma_models.data.features import Features
 from alma_models.data.names import as_index, id_text, locate
 from alma_models.errors import AlmaError
-from alma_models.readers.columns import usual_columns
-from alma_models.readers.delimited import read_delimited
+from alma_models.readers.columns import ROW_NAMES, usual_columns
+from alma_models.readers.files.sheets import read_delimited
 from alma_models.text import counted, listed
 
 
@@ -31,12 +31,8 @@ def features_for(names: pd.Index, source: Any, role: str, notices: list[str]) ->
             )
         if spare := len(keys) - len(rows):
             notices.append(f"Ignored the features of {counted(spare, role)} that the data lack.")
-    if (
-        gold := usual_columns(pd.DataFrame(columns=features.names), "gold")
-        if keys is not None
-        else []
-    ):
-        notices.append(f"Models will see the feature {listed(gold)}. If it is gold, remove it.")
+        if gold := usual_columns(pd.DataFrame(columns=features.names), "gold"):
+            notices.append(f"Models will see the feature {listed(gold)}. If it is gold, remove it.")
     return require_finite(features.take(rows), names, role)
 
 
@@ -131,7 +127,7 @@ def _by_position(names: pd.Index, rows: int, role: str) -> np.ndarray:
 
 def _from_file(path: Path) -> Any:
     if path.suffix not in (".npy", ".npz"):
-        return read_delimited(path, [])
+        return read_delimited(path)
     try:
         if path.suffix == ".npy":
             return np.load(path, allow_pickle=False)
@@ -146,7 +142,7 @@ def _from_file(path: Path) -> Any:
 
 
 def _from_table(table: pd.DataFrame, role: str) -> tuple[pd.Index, Features]:
-    key = usual_columns(table, role)[:1] or [c for c in table.columns[:1] if c == "Unnamed: 0"]
+    key = usual_columns(table, role)[:1] or [c for c in table.columns[:1] if c == ROW_NAMES]
     if key and isinstance(table.index, pd.RangeIndex):
         table = table.drop(columns=key).set_axis(as_index(table[key[0]].tolist()))
     if table.columns.has_duplicates:

@@ -13,13 +13,24 @@ import pandas as pd
 
 from alma_models.errors import AlmaError, require_choice, warn
 from alma_models.files import cache_folder
-from alma_models.readers import ner
-from alma_models.readers.delimited import read_delimited
-from alma_models.readers.reading import read
+from alma_models.readers.files.sheets import read_delimited
+from alma_models.readers.reading import KINDS, read
 
 
 def datasets() -> pd.DataFrame:
-    """The sets that `load` knows, with each one's citation, licence, address and checksum."""
+    """The sets that `load` knows, with each one's citation, licence, address and checksum.
+
+    Returns
+    -------
+    DataFrame
+        By name, the columns `about`, `citation`, `licence`, `url` and `sha256`.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> alma.datasets().loc["rte", "about"]
+    'Textual entailment: 800 items, 164 coders, 2 classes, gold'
+    """
     rows = {
         name: {key: entry[key] for key in ("about", "citation", "licence")}
         | {key: entry["labels"][key] for key in ("url", "sha256")}
@@ -39,19 +50,34 @@ def load(name: str, **options: Any) -> Any:
     name : str
         One of `datasets()`.
     **options
-        Passed to `read`, such as `known` or `repeats`.
+        Passed to `read`, such as `known` or `repeats`. "ner" also takes `part`, which is
+        "validation" or "test".
+
+    Returns
+    -------
+    Annotations, or the record of another kind
+        Its `source` has the citation and the licence.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> "rte" in alma.datasets().index
+    True
+    >>> print(alma.load("rte"))  # doctest: +SKIP
+    8,000 labels of 800 items by 164 coders, in 2 classes
     """
     catalogue = _catalogue()
     require_choice("data set", name, catalogue)
     entry = catalogue[name]
     defaults = dict(entry.get("options", {}))
     if "gold" in entry:
-        defaults["gold"] = read_delimited(_fetch(**entry["gold"]), []).set_index("item")["truth"]
+        defaults["gold"] = read_delimited(_fetch(**entry["gold"])).set_index("item")["truth"]
     path = _fetch(**entry["labels"])
     notices: list[str] = []
     source = np.load(path) if path.suffix == ".npy" else path
-    if name == "ner":
-        source = ner.assemble(path, notices, options.pop("part", None))
+    for archives in (kind.TRAITS.archives for kind in KINDS.values()):
+        if name in archives:
+            source = archives[name](path, notices, options.pop("part", None))
     for notice in notices:
         warn(notice)
     data = read(source, **(defaults | options))

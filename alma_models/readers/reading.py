@@ -1,38 +1,51 @@
-"""`read`: the one way in for files and tables."""
+"""`read`: from files to tables, from those to one long table, and from that to a record."""
 
-import inspect
-import os
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
-
-import numpy as np
-import pandas as pd
+from typing import Any
 
 from alma_models.data import Data
-from alma_models.data.building import Answers
-from alma_models.errors import AlmaError, require_choice, require_options, warn
-from alma_models.files import StrPath
-from alma_models.kinds import for_kind, kinds_in
-from alma_models.readers.answer_files import answers_in, names_file
-from alma_models.readers.columns import roles_among
+from alma_models.data.names import Answers
+from alma_models.errors import AlmaError, require_choice, warn
+from alma_models.readers.answer_files import read_answers
+from alma_models.readers.base import (
+    GENERAL,
+    PER_ITEM,
+    ROLES,
+    KindReader,
+    Log,
+    LongTable,
+    ReadOptions,
+    Source,
+    ignored,
+    names_file,
+)
+from alma_models.readers.checks import note_lookalikes, overlap_warnings
 from alma_models.readers.features import features_for
-from alma_models.readers.formats import FORMATS, KINDS, as_long
-from alma_models.readers.records import Log, Request, Sheet, ignored
-from alma_models.readers.sheets import open_sheets
-from alma_models.readers.spellings import note_joined_classes, note_lookalikes, with_decimal_points
-from alma_models.text import listed
+from alma_models.readers.files.sheets import open_sheets
+from alma_models.readers.formats import as_long, formats_for
+from alma_models.readers.kinds import (
+    best_worst,
+    classes,
+    comparisons,
+    label_sets,
+    mentions,
+    ratings,
+    sequences,
+)
 
-Source: TypeAlias = StrPath | Sequence[StrPath] | pd.DataFrame | np.ndarray
-
-_ABOUT_FILES = ("kind", "format", "sheet", "encoding", "empty")
-_FEATURES = {"item": "features", "coder": "coder_features"}
-_PER_ITEM = ("gold", "known", "group")
-_SETTINGS = ("classes", "missing", "repeats")  # the options that name no column
-_KIND_SETTINGS = ("separator", "scheme", "tokenizer")
-_COMMON_ROLES = ("item", "coder", "label", "count", *_PER_ITEM)  # every format applies these
+DEFAULT_KIND = "classes"
+KINDS: dict[str, KindReader] = {  # the first that recognises a table reads it
+    "classes": classes,
+    "best_worst": best_worst,
+    "comparisons": comparisons,
+    "label_sets": label_sets,
+    "mentions": mentions,
+    "ratings": ratings,
+    "sequences": sequences,
+}
 
 
 def read(
@@ -76,7 +89,8 @@ def read(
     count : column name, optional
         How many identical items each item stands for.
     classes : list, optional
-        Every class, in the order wanted, including any that nobody used.
+        Every class, in the order wanted, including any that nobody used. Labels in an ordered
+        `Categorical` declare theirs.
     missing : list, optional
         Values that mean "no label", beside empty cells, None and NaN.
     repeats : {"keep", "first", "last", "distinct"}
@@ -87,9 +101,9 @@ def read(
     kind : str, optional
         What the labels are. By default classes, unless the columns show another kind.
     format : str, optional
-        Overrules what is recognised: "long", "wide", "patterns", "votes", "mace", "by_coder",
-        "by_item", "mturk", "toloka", "zooniverse", "prodigy", "argilla", "label_studio" or
-        "doccano".
+        Overrules what is recognised: "long", "wide", "patterns", "votes", "mace", "conll",
+        "by_coder", "by_item", "mturk", "toloka", "zooniverse", "prodigy", "argilla",
+        "label_studio" or "doccano".
     sheet : str, optional
         The sheet of a workbook.
     encoding : str, optional
@@ -100,48 +114,98 @@ def read(
     **options
         The columns and settings of other kinds, such as `first` and `second` for comparisons.
 
+    Returns
+    -------
+    Annotations, LabelSets, Sequences, Mentions, Comparisons, BestWorst or Ratings
+        The record of the kind. `to_frame()` gives its long table.
+
     Warns
     -----
     AlmaWarning
-        For whatever was dropped, merged or repeated. The result keeps these as `notices`.
+        For whatever was dropped, merged or repeated, and for an option that could not act. The
+        result keeps these as `notices`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import alma_models as alma
+    >>> table = pd.DataFrame({"item": ["a", "a", "b"], "who": ["ann", "bob", "ann"]})
+    >>> table["label"] = ["spam", "ham", "ham"]
+    >>> data = alma.read(table, coder="who", gold={"a": "spam"})
+    >>> print(data)
+    3 labels of 2 items by 2 coders, in 2 classes
+    >>> list(data.classes)
+    ['ham', 'spam']
     """
-    options |= {"item": item, "coder": coder, "label": label, "gold": gold, "known": known}
-    options |= {"group": group, "count": count, "classes": classes, "missing": missing}
-    options |= {"repeats": repeats, "features": features, "coder_features": coder_features}
-    options |= {"kind": kind, "format": format, "sheet": sheet, "encoding": encoding}
-    data, _ = examine(source, empty=empty, **options)
+    arguments = dict(locals())
+    data, _ = examine(**arguments.pop("options"), **arguments)
     for notice in data.notices:
         warn(notice)
     return data
 
 
-def examine(source: Source, **options: Any) -> tuple[Any, dict[str, str]]:
+def examine(source: Source, **keywords: Any) -> tuple[Any, dict[str, str]]:
     """`read` without its warnings, and with what was recognised."""
-    options = {name: value for name, value in options.items() if value is not None}
-    if not isinstance(options.get("missing", ()), list | tuple | set):
-        options["missing"] = [options["missing"]]
-    described = {role: options.pop(name, None) for role, name in _FEATURES.items()}
-    request = Request(
-        **{name: options.pop(name, None) for name in _ABOUT_FILES},
-        classes=options.get("classes"),
-        missing=options.get("missing"),
-    )
-    log = Log()
+    options, log = ReadOptions.of(**keywords), Log()
     try:
-        data = _read(source, _checked(request), options, log)
+        data = _read(source, options, log)
     except AlmaError as error:  # a guess made on the way may be the cause
         error.args = (" ".join([str(error), *(f"({notice})" for notice in log.notices[:3])]),)
         raise
-    for role, names in (("item", data.items), ("coder", data.coders)):
+    described: dict[str, Any] = {}
+    for role, names, field in (
+        ("item", data.items, "features"),
+        ("coder", data.coders, "coder_features"),
+    ):
         note_lookalikes(role, names, log)
-        if described[role] is not None:
-            found = features_for(names, described[role], role, log.notices)
-            data = replace(data, **{_FEATURES[role]: found})
-    if data.kind == "classes" and request.kind is None:
-        note_joined_classes(data.classes, log)
-    dropped = dict(log.dropped + Counter(data.dropped))
-    data = replace(data, notices=(*log.all_notices(), *data.notices), dropped=dropped)
-    return data, log.recognised
+        if (given := getattr(options, field)) is not None:
+            described[field] = features_for(names, given, role, log.notices)
+    notices, dropped = (*log.all_notices(), *data.notices), log.dropped + Counter(data.dropped)
+    return replace(data, **described, notices=notices, dropped=dict(dropped)), log.recognised
+
+
+def _read(source: Source, options: ReadOptions, log: Log) -> Data:
+    formats = formats_for(KINDS)
+    for name, choices in (("kind", KINDS), ("format", formats), ("empty", ("unseen", "none"))):
+        if name in options.given:
+            require_choice(name, options.given[name], choices)
+
+    # Files to tables. Gold and the like may name a file of their own, but a column wins over that.
+    files = {role: path for role in PER_ITEM if names_file(path := getattr(options, role))}
+    sheets = open_sheets(source, options.changed(dict.fromkeys(files)), log, formats)
+    files = {role: path for role, path in files.items() if not any(path in s.table for s in sheets)}
+
+    # Tables to one long table.
+    long = as_long(sheets, options.changed(dict.fromkeys(files)), KINDS, log)
+    del sheets  # they may be large
+    kind = long.kind or DEFAULT_KIND
+    reader, format = KINDS[kind], formats[str(long.options.format)]
+    log.recognised = {"Kind": kind} | log.recognised
+    answers = {
+        role: read_answers(Path(path).expanduser(), role, long, format, reader.TRAITS, log)
+        for role, path in files.items()
+    }
+
+    # The long table to the record of its kind.
+    long = long._replace(options=long.options.changed(answers))
+    _account_for(options, long, kind, log)
+    return reader.from_table(long.table, log, long.options)
+
+
+def _account_for(options: ReadOptions, long: LongTable, kind: str, log: Log) -> None:
+    """Refuse an option that the kind does not take, and note one that cannot act on this source."""
+    taken, left = KINDS[kind].OPTIONS, long.options.given
+    for name in (name for name in options.given | left if name not in GENERAL):
+        is_special = name not in (*ROLES, "classes", "missing", "repeats")
+        if long.reshaped and is_special and not (name in left and name in taken):
+            reason = f"it does not apply to {kind} in the format {long.options.format}"
+            log.note(ignored(name, reason))
+        elif name in left:
+            require_choice(f"option of read for {kind}", name, taken)
+    if options.sheet is not None and not log.source:
+        log.note(ignored("sheet", "the labels do not come from a workbook"))
+    if options.encoding is not None and not log.decoded:
+        log.note(ignored("encoding", "the labels do not come from a text file"))
 
 
 def as_annotations(data: Data | Source, kinds: Sequence[str] = ()) -> Any:
@@ -151,84 +215,9 @@ def as_annotations(data: Data | Source, kinds: Sequence[str] = ()) -> Any:
 
 def implied_kind(kinds: Sequence[str]) -> str | None:
     """The kind to read for a model or rule of these kinds, or None to leave it to the table."""
-    return None if not kinds or "classes" in kinds else kinds[0]
+    return None if not kinds or DEFAULT_KIND in kinds else kinds[0]
 
 
-def _checked(request: Request) -> Request:
-    for what, choices in (
-        ("kind", kinds_in(KINDS)),
-        ("format", FORMATS),
-        ("empty", ("unseen", "none")),
-    ):
-        if (value := getattr(request, what)) is not None:
-            require_choice(what, value, choices)
-    return request
-
-
-def _read(source: Source, request: Request, options: dict[str, Any], log: Log) -> Any:
-    """Files to tables, those to one long table, and that to the record of its kind."""
-    files = {role: options.pop(role) for role in _PER_ITEM if names_file(options.get(role))}
-    roles = {
-        role: given
-        for role, given in options.items()
-        if role not in _SETTINGS and isinstance(given, Hashable | list)
-    }
-    request = replace(request, roles=roles)
-    sheets, origin = _sheets(source, request, log)
-    for role in [role for role, name in files.items() if any(name in s.table for s in sheets)]:
-        roles[role] = files.pop(role)  # a column wins over a file of its name
-    long = as_long(sheets, request, log)
-    del sheets
-    kind = long.kind or "classes"
-    log.recognised = {"Kind": kind} | log.recognised
-    options = {name: value for name, value in options.items() if name not in roles} | {**long.roles}
-    for role, path in files.items():
-        options[role] = answers_in(Path(path).expanduser(), role, long, request, log)
-    if origin:
-        long = with_decimal_points(long, log)
-    if kind == "sequences":
-        _require_single_values(long.table)
-    from_table = for_kind(KINDS, kind).from_table
-    for name in [name for name in roles if name not in (*options, *_COMMON_ROLES)]:
-        if name in _KIND_SETTINGS and name in inspect.signature(from_table).parameters:
-            options[name] = roles[name]
-        else:
-            format = log.recognised["Format"].split()[0]
-            log.note(ignored(name, f"it does not apply to {kind} in the format {format}"))
-    if request.sheet is not None and not origin:
-        log.note(ignored("sheet", "the labels do not come from a workbook"))
-    if request.encoding is not None and not log.decoded:
-        log.note(ignored("encoding", "the labels do not come from a text file"))
-    require_options(f"read for {kind}", options, from_table)
-    return from_table(long.table, origin, log.notices, **options)
-
-
-def _require_single_values(table: pd.DataFrame) -> None:
-    for name, column in table.items():
-        is_read = column.dtype == object and roles_among([name])
-        if is_read and any(isinstance(cell, list | dict) for cell in column):
-            raise AlmaError(
-                f"Column {name!r} holds lists or objects. Give each token, or each span, a row "
-                "with one text or number in each cell."
-            )
-
-
-def _sheets(source: Source, request: Request, log: Log) -> tuple[list[Sheet], str]:
-    if isinstance(source, np.ndarray) and source.ndim == 2:
-        source = pd.DataFrame(source)
-    if isinstance(source, pd.DataFrame):
-        if source.columns.has_duplicates or not len(source.columns):
-            raise AlmaError(
-                f"The table's columns, [{listed(source.columns, 20)}], need distinct names."
-            )
-        levels = [name for name in source.index.names if name and name not in source.columns]
-        table = source.reset_index(levels) if levels else source
-        return [Sheet("The table", "table", table, keys=tuple(levels))], ""
-    given: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
-    if not given or not all(isinstance(path, str | os.PathLike) for path in given):
-        raise AlmaError(
-            f"Cannot read this {type(source).__name__}. Give a path, several, or a DataFrame."
-        )
-    paths = [Path(path).expanduser() for path in given]
-    names = ("standard input" if str(path) == "-" else path.name for path in paths)
-    return open_sheets(paths, request, log), ", ".join(names)
+def data_warnings(data: Data) -> list[str]:
+    """What looks wrong with data that were read, each as a sentence that says what to check."""
+    return (KINDS[data.kind].TRAITS.check or overlap_warnings)(data)

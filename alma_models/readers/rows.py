@@ -1,73 +1,189 @@
-"""Telling a table's data from the other rows that people and programs put among them."""
+"""A long table's rows as codes: whose they are, and which stay. Most kinds start from these."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from alma_models.readers.records import Log
+from alma_models.data import NO_ANSWER
+from alma_models.data.names import Answers, as_index, code_keys, code_names, locate, recode
+from alma_models.errors import AlmaError
+from alma_models.readers.base import PER_ITEM, Log, ReadOptions
+from alma_models.readers.columns import find_column, require_column
 from alma_models.text import counted, listed
 
-_RULE = r":?-{3,}:?"
-_TOTALS = ("total", "totals", "grand total", "sum")
 
+class Rows(NamedTuple):
+    """`item` and `coder` are positions, or -1. `facts` has, for each of gold, known, group and
+    count that is given, the items' positions and their cells."""
 
-def only_data(name: str, table: pd.DataFrame, log: Log) -> pd.DataFrame:
-    """Without blank rows, Markdown's rule, comments, repeats of the header, and a total."""
-    if table.empty:
-        return table
-    columns = [column for _, column in table.items()]
-    blank = _everywhere(columns, [""] * len(columns))
-    if all(column[:1].astype(str).str.fullmatch(_RULE).all() for column in columns):
-        blank[0] = True
-    if blank.any():
-        table = table[~blank].reset_index(drop=True)
-        columns = [column for _, column in table.items()]
-    headings = ["" if heading.startswith("Unnamed: ") else heading for heading in table.columns]
-    table = log.drop(table, _everywhere(columns, headings), "the header again")
-    table = log.drop(table, _comments(name, table, log), "a comment")
-    return log.drop(table, _total(table), "a total")
+    item: np.ndarray
+    coder: np.ndarray
+    label: pd.Series
+    items: pd.Index
+    coders: pd.Index
+    facts: dict[str, tuple[np.ndarray, pd.Series]]
 
+    @classmethod
+    def of(
+        cls, table: pd.DataFrame, options: ReadOptions, notices: list[str], anonymous: bool = False
+    ) -> "Rows":
+        keys = item_columns(table, options, required=True)
+        who = [] if anonymous else [require_column(table, "coder", options.coder)]
+        label = require_column(table, "label", options.label)
+        taken = [*keys, *who, label]
+        stated = fact_columns(table, options, taken)
+        taken += [name for role, name in stated.items() if role not in ("known", "group")]
+        if len(set(taken)) < len(taken):
+            raise AlmaError(
+                f"One column has two roles among {listed(taken)}. "
+                "Name a different one for each of item=, coder= and label=."
+            )
+        item, items = code_keys(table[keys])
+        coder, coders = code_names(table[who[0]]) if who else (0 * item, pd.Index(["anyone"]))
+        facts = {role: (item, table[name]) for role, name in stated.items()}
+        for role, given in options.by_item.items():
+            facts[role] = answers_by_item(given, items, role, notices)
+        items = items if items.nlevels > 1 else items.rename("item")
+        return cls(item, coder, table[label], items, coders.rename("coder"), facts)
 
-def _everywhere(columns: list[pd.Series], values: list[str]) -> np.ndarray:
-    """The rows that have these values. Columns with few categories rule most out at once."""
-    rows = np.ones(len(columns[0]), bool)
-    for at in np.argsort([len(column.cat.categories) for column in columns]):
-        rows &= _having(columns[at], columns[at].cat.categories == values[at])
-        if not rows.any():
-            break
-    return rows
+    @property
+    def named(self) -> np.ndarray:
+        return (self.item >= 0) & (self.coder >= 0)
 
+    def faults(self, labelled: np.ndarray, source: str) -> dict[str, int]:
+        """How many rows lack an item, a coder or a label. Some row must have all three."""
+        named = self.named
+        if not (named & labelled).any():
+            raise AlmaError(
+                f"{source or 'The table'} has no row with an item, a coder and a label. "
+                "Check that item=, coder= and label= name the right columns."
+            )
+        return {
+            "no item": int((self.item < 0).sum()),
+            "no coder": int(((self.item >= 0) & (self.coder < 0)).sum()),
+            "no label": int((named & ~labelled).sum()),
+        }
 
-def _comments(name: str, table: pd.DataFrame, log: Log) -> np.ndarray:
-    """Rows that start with `# ` and stop short. An id such as `#12` starts no comment."""
-    first = table.iloc[:, 0]
-    marked = _having(first, first.cat.categories.str.startswith("# "))
-    if not marked.any() or table.shape[1] < 2:
-        return np.zeros(len(table), bool)
-    comments = marked & (table.iloc[:, -1] == "").to_numpy()
-    if (doubtful := marked & ~comments).any():
-        log.note(
-            f"Kept {counted(int(doubtful.sum()), 'row')} of {name} that could be comments, such "
-            f"as {listed(first[doubtful], 1)}. If they are, remove them."
+    def kept(
+        self, label: np.ndarray, options: ReadOptions, log: Log
+    ) -> tuple[tuple[np.ndarray, np.ndarray, np.ndarray], pd.Index, dict[str, int]]:
+        """Given a number for each label, or NaN: the usable rows in their one fixed order, the
+        coders who have any, and how many rows were left out for each reason."""
+        repeats, usable = options.repeats_among(), self.named & ~np.isnan(label)
+        dropped = self.faults(usable, log.source)
+        rows = pd.DataFrame({"item": self.item, "coder": self.coder, "label": label})[usable]
+        rows = without_repeats(rows, repeats)
+        dropped["a repeated label"] = int(usable.sum()) - len(rows)
+        dropped = note_dropped(dropped, log.notices)
+        again = int(rows.duplicated(["item", "coder"]).sum())
+        note_kept(again, len(self.items) - rows["item"].nunique(), log.notices)
+        item, coder, label = (
+            cells.to_numpy() for _, cells in rows.sort_values([*rows.columns]).items()
         )
-        # Where full rows start so too, the mark belongs to the data unless it stands alone.
-        comments &= (table.iloc[:, 1:] == "").all(axis=1).to_numpy()
-    return comments
+        coder, coders = active_coders(coder, self.coders)
+        return (item, coder, label), coders, dropped
 
 
-def _total(table: pd.DataFrame) -> np.ndarray:
-    """A last row that says it is a total, and holds the sum of some column."""
-    rows = np.zeros(len(table), bool)
-    ends = (column.iloc[-1].casefold().rstrip(":") for _, column in table.items())
-    if len(table) > 2 and any(cell in _TOTALS for cell in ends):
-        for _, column in table.items():
-            numbers = pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
-            above, last = numbers[:-1], numbers.iloc[-1]
-            rows[-1] |= bool(np.isclose(above.sum(), last) and (above.fillna(0) != 0).sum() > 1)
-    return rows
+def item_columns(table: pd.DataFrame, options: ReadOptions, required: bool) -> list[Hashable]:
+    given = options.item if isinstance(options.item, list | tuple) else [options.item]
+    find = require_column if required else find_column
+    return [name for part in given or [None] if (name := find(table, "item", part)) is not None]
 
 
-def _having(column: pd.Series, wanted: np.ndarray) -> np.ndarray:
-    """The rows whose category is wanted."""
-    if not wanted.any():
-        return np.zeros(len(column), bool)
-    return np.asarray(wanted)[column.cat.codes.to_numpy()]
+def fact_columns(
+    table: pd.DataFrame, options: ReadOptions, taken: Sequence[Hashable] = ()
+) -> dict[str, Hashable]:
+    """The columns that hold one fact per item. Only gold is guessed, among those not `taken`."""
+    given = {role: getattr(options, role) for role in (*PER_ITEM, "count")}
+    given = {k: v for k, v in given.items() if v is not None and k not in options.by_item}
+    found = {role: find_column(table, role, name) for role, name in given.items()}
+    if "gold" not in given:
+        gold = find_column(table.drop(columns=list(taken)), "gold", None)
+        if gold is not None and gold != found.get("known"):
+            return {"gold": gold} | found
+    return found
+
+
+def without_repeats(rows: pd.DataFrame, repeats: str) -> pd.DataFrame:
+    """Of the columns item, coder and label."""
+    if repeats == "keep":
+        return rows
+    same = None if repeats == "distinct" else ["item", "coder"]
+    return rows.drop_duplicates(same, keep="last" if repeats == "last" else "first")
+
+
+def active_coders(coder: np.ndarray, coders: pd.Index) -> tuple[np.ndarray, pd.Index]:
+    """Coded afresh, without the coders who have no row left."""
+    active = np.bincount(coder, minlength=len(coders)) > 0
+    return recode(coder, active.cumsum() - 1), coders[active].rename("coder")
+
+
+def note_dropped(
+    dropped: Mapping[str, int], notices: list[str], unit: str = "row"
+) -> dict[str, int]:
+    """Give a notice for each reason that has a count, and return those."""
+    counts = {reason: int(number) for reason, number in dropped.items() if number}
+    notices += [f"Dropped {counted(n, unit)} with {reason}." for reason, n in counts.items()]
+    return counts
+
+
+def note_unused_counts(columns: Sequence[Hashable], log: Log) -> None:
+    if columns:
+        log.note(f"Each row was counted once. If {listed(columns)} counts them, set count=.")
+
+
+def note_kept(repeats: int, unlabelled: int, notices: list[str]) -> None:
+    if repeats:
+        notices.append(
+            f"Kept {counted(repeats, 'repeat')}, where a coder labelled an item again. "
+            "To keep one label of each, set repeats= to 'first' or 'last'."
+        )
+    if unlabelled:
+        notices.append(f"Kept {counted(unlabelled, 'item')} with no label.")
+
+
+def answers_by_item(
+    answers: Answers, items: pd.Index, role: str, notices: list[str]
+) -> tuple[np.ndarray, pd.Series]:
+    names = as_index(answers.keys())
+    values = pd.Series([value for _, value in answers.items()], dtype=object, name=role)
+    owner = locate(names, items)
+    strays = names[(owner < 0) & values.notna().to_numpy()]
+    if len(strays) and (owner < 0).all():
+        raise AlmaError(
+            f"None of the {role} answers is for an item of the data: they name {listed(strays)}, "
+            f"and the items are {listed(items)}. Key them by the items' names."
+        )
+    if len(strays):
+        notices.append(
+            f"Ignored the {role} answers of {counted(len(strays), 'item')} "
+            f"that the data lack: {listed(strays)}."
+        )
+    return owner, values.where(owner >= 0)
+
+
+def one_per_item(item: np.ndarray, values: np.ndarray, items: pd.Index, what: str) -> np.ndarray:
+    given = (item >= 0) & (values >= 0)
+    item, values = item[given], values[given]
+    result = np.full(len(items), NO_ANSWER, values.dtype)
+    result[item] = values
+    if (conflict := result[item] != values).any():
+        raise AlmaError(
+            f"The items {listed(items[np.unique(item[conflict])])} have more than one {what}. "
+            "Give each item one, or check that item= names the right column."
+        )
+    return result
+
+
+def whole_numbers(cells: pd.Series, what: str, least: int) -> np.ndarray:
+    """A column of counts as integers."""
+    numbers = pd.to_numeric(cells.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
+    wrong = ~((numbers >= least) & (numbers < 2**53) & (numbers == np.round(numbers)))
+    if wrong.any():
+        raise AlmaError(
+            f"{what} must be whole numbers of at least {least}, but they include "
+            f"{listed(cells[wrong].unique())}. Correct those cells or remove their rows."
+        )
+    return numbers.astype(np.int64)

@@ -1,6 +1,7 @@
-"""Tables with a row per item and a column per coder."""
+"""Tables with a row per item and a column per coder, and telling them by their cells."""
 
 import re
+from collections import ChainMap, Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -9,33 +10,27 @@ import pandas as pd
 
 from alma_models.data.classes import class_key, in_declared_order
 from alma_models.errors import AlmaError
-from alma_models.readers.cells import text
+from alma_models.readers.base import Log, LongTable, ReadOptions, Sheet
 from alma_models.readers.columns import CODER_LIKE, ROW_NAMES, find_column, plain
-from alma_models.readers.likeness import (
-    NUMBER,
-    look_like_keys,
-    look_like_labels,
-    look_like_votes,
-    unlike_labels,
-)
-from alma_models.readers.records import Log, Long, Request, Sheet
+from alma_models.readers.files.cells import text
 from alma_models.text import listed
 
 _SAMPLE = 2000
 _REMARKS = r"text|sentence|content|comments?|notes?|remarks?|url"
 _GAP = r"-1|-?9{2,}"  # what programs write for no label
+_NUMBER = r"[+-]?\d*[.,]?\d+"
 
 
-def recognise(sheet: Sheet, request: Request, log: Log) -> str:
+def recognise(sheet: Sheet, options: ReadOptions, log: Log) -> str:
     """Which wide format a table has, where no column is named like a coder's or a label's."""
-    item, facts, coders = _split(sheet, request, Log())
+    item, facts, coders = _split(sheet, options, Log())
     cells = sheet.table[coders].head(_SAMPLE).astype(object).map(text)
     named_so = all(re.match(CODER_LIKE, str(name)) for name in coders)
     if item:
         is_long = sheet.table[item].astype(str).duplicated().mean() > 0.5
     else:
-        is_long = look_like_keys(cells)
-    if len(coders) < 2 or not (named_so or (look_like_labels(cells) and not is_long)):
+        is_long = _look_like_keys(cells)
+    if len(coders) < 2 or not (named_so or (_look_like_labels(cells) and not is_long)):
         if sheet.shape == "grid":
             raise AlmaError(
                 f"{sheet.name} has no header row. Add one, or number the columns, as in item=1 "
@@ -48,7 +43,7 @@ def recognise(sheet: Sheet, request: Request, log: Log) -> str:
         )
     if "count" in facts:
         return "patterns"
-    if not named_so and look_like_votes(cells):
+    if not named_so and _look_like_votes(cells):
         raise AlmaError(
             f"The columns {listed(coders)} of {sheet.name} could be classes with their numbers of "
             f"votes, or coders with their labels. Set format='votes' or format="
@@ -62,33 +57,37 @@ def recognise(sheet: Sheet, request: Request, log: Log) -> str:
     return "wide"
 
 
-def convert(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
-    if request.named("label"):
+def convert(sheets: Sequence[Sheet], options: ReadOptions, log: Log) -> LongTable:
+    if options.named("label"):
         raise AlmaError("A wide table has a column of labels per coder. Leave label= out.")
-    if request.format == "mace":
+    if options.format == "mace":
         sheets = [sheet._replace(shape="grid") for sheet in sheets]
-    parts = [_melted(sheet, request, log) for sheet in sheets]
-    if len(sheets) > 1 and any(numbered for _, numbered in parts):
+    tables, columns, numbered = zip(
+        *(_melted(sheet, options, log) for sheet in sheets), strict=True
+    )
+    if len(sheets) > 1 and any(numbered):
         raise AlmaError(
             "The files do not name their items, so their rows cannot be matched. Add a column "
             "of names to each, or join them into one file."
         )
-    table = pd.concat([part.table for part, _ in parts], ignore_index=True)
-    if len(parts) > 1:
-        table["label"] = in_declared_order(table["label"], (p.table["label"] for p, _ in parts))
-    if len({tuple(part.roles["item"]) for part, _ in parts}) > 1:
+    if len({tuple(own["item"]) for own in columns}) > 1:
         raise AlmaError("The files name their items in different columns. Give those one name.")
-    return Long(table, {role: name for part, _ in parts for role, name in part.roles.items()})
+    table: pd.DataFrame = pd.concat(tables, ignore_index=True)
+    if len(tables) > 1:
+        table["label"] = in_declared_order(table["label"], (part["label"] for part in tables))
+    return LongTable.from_reshaping(table, options, ChainMap(*columns))
 
 
-def without_na(table: pd.DataFrame, names: list[Any], request: Request, log: Log) -> pd.DataFrame:
+def without_na(
+    table: pd.DataFrame, names: list[Any], options: ReadOptions, log: Log
+) -> pd.DataFrame:
     """R writes NA in the gaps. It is a class only among other words, in a file not from R."""
     coded = [name for name in names if isinstance(table[name].dtype, pd.CategoricalDtype)]
     values = {str(value) for name in coded for value in table[name].cat.categories}
-    declared = () if request.classes is None else request.classes
+    declared = () if options.classes is None else options.classes
     if "NA" not in values or "na" in map(class_key, declared):
         return table
-    if ROW_NAMES not in table and not all(re.fullmatch(NUMBER, v) for v in values - {"NA", ""}):
+    if ROW_NAMES not in table and not all(re.fullmatch(_NUMBER, v) for v in values - {"NA", ""}):
         return table
     log.note("Took 'NA' for no label, as R writes it. If it is a class, list it in classes=.")
     table = table.copy(deep=False)
@@ -97,12 +96,14 @@ def without_na(table: pd.DataFrame, names: list[Any], request: Request, log: Log
     return table
 
 
-def _melted(sheet: Sheet, request: Request, log: Log) -> tuple[Long, bool]:
-    """A row per label, and whether the items are known only by their rows' numbers."""
-    item, facts, coders = _split(sheet, request, log)
+def _melted(
+    sheet: Sheet, options: ReadOptions, log: Log
+) -> tuple[pd.DataFrame, dict[str, Any], bool]:
+    """A row per label, its columns by role, and whether the items are only numbered by row."""
+    item, facts, coders = _split(sheet, options, log)
     if not coders:
         raise AlmaError(f"{sheet.name} has no column of labels. Check format= and item=.")
-    table = without_na(sheet.table, [*coders, *facts.values()], request, log)
+    table = without_na(sheet.table, [*coders, *facts.values()], options, log)
     rows, labels = [], []
     for name in coders:
         given = (table[name].notna() & (table[name] != "")).to_numpy()
@@ -115,7 +116,7 @@ def _melted(sheet: Sheet, request: Request, log: Log) -> tuple[Long, bool]:
     coder = np.repeat([*range(len(coders)), 0], [*map(len, rows), len(bare)])
     row = np.concatenate([*rows, bare])
     label = pd.Series(np.concatenate([*labels, [None] * len(bare)]), dtype=object)
-    _note_gaps(label, request, log)
+    _note_gaps(label, options, log)
     label = in_declared_order(label, (table[name] for name in coders))
     if item:
         keys = table[item].rename(
@@ -130,28 +131,28 @@ def _melted(sheet: Sheet, request: Request, log: Log) -> tuple[Long, bool]:
     long = long.assign(coder=pd.Index(coders, tupleize_cols=False)[coder], label=label)
     long = long.assign(**{role: table[name].array[row] for role, name in facts.items()})
     roles = {"item": list(keys)} | {role: role for role in ("coder", "label", *facts)}
-    return Long(long, roles), not item
+    return long, roles, not item
 
 
 def _split(
-    sheet: Sheet, request: Request, log: Log
+    sheet: Sheet, options: ReadOptions, log: Log
 ) -> tuple[list[Hashable], dict[str, Hashable], list[Hashable]]:
     """The columns of the items' names, of other facts about them, and of the coders."""
     table = sheet.table
-    coders = [find_column(table, "coder", name) for name in request.named("coder")]
+    coders = [find_column(table, "coder", name) for name in options.named("coder")]
     free = table.drop(columns=coders)
     facts: dict[str, Hashable] = {}
     for role in ("known", "group", "gold", "count"):
-        given = request.roles.get(role)
+        given = options.columns.get(role)
         found = find_column(free, role, given)
         if found is not None and (given is not None or found not in facts.values()):
             facts[role] = found
-    rest = [name for name in free.columns if name not in facts.values()]
-    item = [find_column(table, "item", name) for name in request.named("item")] or list(sheet.keys)
+    rest: list[Hashable] = [name for name in free.columns if name not in facts.values()]
+    item = [find_column(table, "item", name) for name in options.named("item")] or list(sheet.keys)
     if not item and (usual := find_column(table[rest], "item", None)) is not None:
         item = [usual]
     sample = table[[name for name in rest if name not in item]].head(_SAMPLE)
-    own = unlike_labels(sample.astype(object).map(text))
+    own = _unlike_labels(sample.astype(object).map(text))
     if not item and ROW_NAMES in rest:
         item = [ROW_NAMES]
     elif not item and sheet.shape != "grid" and rest and rest[0] in own:
@@ -172,9 +173,93 @@ def _split(
     return item, facts, [name for name in rest if name not in aside]
 
 
-def _note_gaps(label: pd.Series, request: Request, log: Log) -> None:
-    if not request.missing and len(label):
+def _note_gaps(label: pd.Series, options: ReadOptions, log: Log) -> None:
+    if not options.missing and len(label):
         values = label.head(50 * _SAMPLE).map(text)
         commonest = values.mode()[0]
         if re.fullmatch(_GAP, commonest) and values.nunique() > 2:
             log.note(f"The commonest label is {commonest!r}. If it means no label, set missing=.")
+
+
+def _look_like_labels(cells: pd.DataFrame) -> bool:
+    """Whether the columns draw on one set of classes, or hold ratings that go together."""
+    shares = _shared(cells)
+    if (cells != "").any(axis=None) and (shares >= 0.5).mean() >= 0.9 and shares.mean() >= 0.7:
+        return True
+    numbers = _numbers(cells)
+    if numbers is None or numbers.count().min() < 2 or cells.shape[1] > 200:
+        return False
+    measured = (numbers % 1 > 0).sum().sum() > numbers.count().sum() / 2
+    overlap = numbers.min().max() < numbers.max().min()
+    return bool(measured or (overlap and _go_together(numbers)))
+
+
+def _look_like_keys(cells: pd.DataFrame) -> bool:
+    """Whether these are a long table's: no pair of an item and a coder recurs, though each does."""
+    if not 3 <= cells.shape[1] <= 4 or len(cells) < 6 or (cells.iloc[:, :2] == "").any(axis=None):
+        return False
+    pair = cells.iloc[:, :2]
+    return bool(not pair.duplicated().any() and (pair.nunique() <= len(cells) / 2).all())
+
+
+def _look_like_votes(cells: pd.DataFrame) -> bool:
+    """Coders' numbers rise and fall together, whereas a vote for one class is lost to the rest."""
+    if len(cells) < 2 or not all(c.str.fullmatch(r"[0-9]{1,9}").all() for _, c in cells.items()):
+        return False
+    numbers = cells.to_numpy().astype(float)
+    return bool(numbers.sum(axis=1).var() < 0.7 * numbers.var(axis=0).sum())
+
+
+def _unlike_labels(cells: pd.DataFrame) -> list[Hashable]:
+    """The columns of names or texts: nearly every row differs, and no other column agrees."""
+    found = []
+    for at, (name, share) in enumerate(_shared(cells).items()):
+        filled = cells[name][cells[name] != ""]
+        if filled.nunique() <= max(1, 0.8 * len(filled)) or re.match(CODER_LIKE, str(name)):
+            continue
+        if not filled.str.fullmatch(_NUMBER).all():
+            found += [name] * (share < 0.2)
+        elif at == 0 and _number_the_rows(cells):  # ratings can all differ too
+            found.append(name)
+    return found
+
+
+def _number_the_rows(cells: pd.DataFrame) -> bool:
+    """Whether the first column counts up, or is on another scale than the rest."""
+    if not cells.iloc[:, 0].str.fullmatch("[0-9]+").all():
+        return False
+    first, rest = cells.iloc[:, 0].map(float), _numbers(cells.iloc[:, 1:])
+    if rest is None or (first.diff()[1:] == 1).all():
+        return True
+    return bool(first.median() > 2 * rest.abs().max().max())
+
+
+def _go_together(numbers: pd.DataFrame) -> bool:
+    between = numbers.corr().to_numpy()[np.triu_indices(numbers.shape[1], 1)]
+    return bool(np.nan_to_num(between).sum() > 0.3 * max(1, np.isfinite(between).sum()))
+
+
+def _numbers(cells: pd.DataFrame) -> pd.DataFrame | None:
+    """The cells as numbers with NaN in the gaps, unless some are words."""
+    values = pd.Series(cells.to_numpy().ravel(), dtype="str")
+    gap = values.isin(["", "NA"])
+    numbers = pd.to_numeric(values.mask(gap).str.replace(",", "."), errors="coerce").astype(float)
+    if (~np.isfinite(numbers) & ~gap).any():
+        return None
+    return pd.DataFrame(numbers.to_numpy().reshape(cells.shape))
+
+
+def _shared(cells: pd.DataFrame) -> pd.Series:
+    """For each column, the share of its labels that another column uses too."""
+    used = []
+    for _, column in cells.items():
+        used.append(Counter[object]())
+        for value, times in Counter(column.tolist()).items():
+            if value:
+                used[-1][class_key(value)] += times
+    columns = Counter(key for counts in used for key in counts)
+    shares = [
+        sum(n for key, n in counts.items() if columns[key] > 1) / counts.total() if counts else 1.0
+        for counts in used
+    ]
+    return pd.Series(shares, cells.columns, dtype=float)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from alma_models.readers.doubts import doubts_about
+from alma_models.readers.reading import data_warnings
 from alma_models.report.page import Content, Facts
 from alma_models.report.tables import as_text
 from alma_models.results.record import Fit
@@ -41,7 +41,7 @@ def run(fit: Fit) -> Content:
         "Its figures": _settings(figures),
         "Fingerprint": f"{data.fingerprint()[:16]}, the same for any fit of the same labels",
     }
-    notices = [*data.notices[:_MOST_NOTICES], *doubts_about(data)]
+    notices = [*data.notices[:_MOST_NOTICES], *data_warnings(data)]
     if (more := len(data.notices) - _MOST_NOTICES) > 0:
         notices.append(f"And {counted(more, 'more notice')}, in fit.data.notices.")
     facts = Facts({name: value for name, value in entries.items() if value})

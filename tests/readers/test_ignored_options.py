@@ -1,11 +1,15 @@
 """Every option of `read` acts, or gets a notice."""
 
 import json
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 import alma_models as alma
+from alma_models.readers.base import Traits
+from alma_models.readers.kinds import classes
+from alma_models.readers.reading import KINDS
 
 LONG = pd.DataFrame({"item": list("aabb"), "coder": list("uvuv"), "label": list("xxyx")})
 WIDE = pd.DataFrame({"item": list("ab"), "rater1": ["x+y", "x"], "rater2": ["y", "x"]})
@@ -59,3 +63,20 @@ def test_a_tokenizer_acts_on_an_export(tmp_path):
     (path := tmp_path / "spans.jsonl").write_text(json.dumps(PRODIGY | {"spans": spans}))
     data = alma.read(path, tokenizer=lambda text: [(0, 5), (6, 11)])
     assert list(data.tokens) == ["Ada-B", "wrote"]
+
+
+def test_gold_by_item_overrules_a_wide_tables_column():
+    data = alma.read(WIDE.assign(gold="x"), format="wide", gold={"a": "y"})
+    assert data.gold.to_dict() == {"a": "y"}
+
+
+@pytest.mark.parametrize(("table", "format"), [(LONG, "long"), (WIDE, "wide")])
+def test_a_kinds_own_option_reaches_it(monkeypatch, table, format):
+    def from_table(table, log, options):
+        log.note(f"In {options.extra['unit']}.")
+        return classes.from_table(table, log, options)
+
+    own = {"OPTIONS": (*classes.OPTIONS, "unit"), "from_table": from_table}
+    toy = SimpleNamespace(TRAITS=Traits(wide=True), recognises=lambda table: False, **own)
+    monkeypatch.setitem(KINDS, "toy", toy)
+    assert alma.read(table, kind="toy", format=format, unit="cm").notices == ("In cm.",)

@@ -9,7 +9,6 @@ import pandas as pd
 
 from alma_models.data import Consensus
 from alma_models.data.names import extended
-from alma_models.data.sequence_building import build_sequences
 from alma_models.data.sequences import Sequences, Text
 from alma_models.errors import AlmaError
 from alma_models.inference.devices import DeviceChoice
@@ -18,7 +17,9 @@ from alma_models.models import remedies
 from alma_models.prediction.at_mean import predict_at_mean
 from alma_models.prediction.kinds.classes import in_terms_of
 from alma_models.prediction.newcomers import described_as
-from alma_models.readers.character_spans import tokenize
+from alma_models.readers.base import ReadOptions
+from alma_models.readers.kinds.sequences_spans import tokenize
+from alma_models.readers.kinds.sequences_tags import build_sequences
 from alma_models.readers.reading import as_annotations
 from alma_models.results.record import Fit
 from alma_models.text import either
@@ -59,7 +60,8 @@ def _untagged(texts: Any) -> Sequences:
         rows += [{"sequence": sequence, "position": n, **token} for n, token in enumerate(cut)]
     if not rows:
         raise AlmaError("There is nothing to tag. Give a list of texts, or of lists of tokens.")
-    return build_sequences(pd.DataFrame(rows).dropna(axis=1).assign(coder=None, label=None))
+    table = pd.DataFrame(rows).dropna(axis=1).assign(coder=None, label=None)
+    return build_sequences(table, ReadOptions())
 
 
 def _seen_from(fitted: Text, text: Text) -> Text:

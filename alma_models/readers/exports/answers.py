@@ -1,4 +1,4 @@
-"""What the exports share: choosing a question, naming the items, and making the long table."""
+"""What the exports share: choosing a question, reading its answers, and making the long table."""
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
@@ -7,19 +7,36 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from alma_models.errors import AlmaError
-from alma_models.readers.cells import any_column, text
+from alma_models.readers.base import Log, LongTable, ReadOptions
 from alma_models.readers.columns import plain, roles_among, usual_columns
-from alma_models.readers.exports.values import Side, Spans, Value
-from alma_models.readers.records import Log, Long, Request
-from alma_models.readers.stacking import FILE, coder_from_files, is_file
+from alma_models.readers.files.cells import any_column, text
+from alma_models.readers.files.json_files import parse_cell
+from alma_models.readers.long import FILE, coder_from_files, is_file
 from alma_models.text import listed
 
 _PREFIX = re.compile(r"(input|answer|output|assignment|data|fields)[.:]", re.IGNORECASE)
 _REMARK = re.compile(r"comment|feedback|notes?$|explanation|rationale|reason|submit")
 _RESERVED = ("coder", "label", "gold", "known", "group", "count")
+_SIDES = {"left": "first", "right": "second", "none": ""}
+_ONE_KEY = ("choices", "labels", "label", "choice", "rating", "number", "taxonomy", "text")
 
 
-class Answers(NamedTuple):
+class Spans(NamedTuple):
+    """(start, end, class) in characters, with the end excluded."""
+
+    marks: list[tuple[int, int, str]]
+
+
+class Side(NamedTuple):
+    """first, second or tie."""
+
+    chosen: str
+
+
+Value = str | list[str] | Spans | Side | None
+
+
+class Responses(NamedTuple):
     """A row per annotation, and each one's answer to the chosen question.
 
     `item`, `coder` and `gold` name columns of `fields`, which the user may overrule. `shown` names
@@ -35,12 +52,12 @@ class Answers(NamedTuple):
     kind: str | None = None  # where the tool says, and the values alone might not
 
 
-def choose_question(questions: Iterable[str], request: Request, log: Log) -> str:
+def choose_question(questions: Iterable[str], options: ReadOptions, log: Log) -> str:
     """The question that `label=` names, or else the only one that is not for remarks."""
     questions = list(dict.fromkeys(questions))
     if not questions:
         raise AlmaError("The export holds no answers. Export it again, with its annotations.")
-    if (given := request.roles.get("label")) is not None:
+    if (given := options.label) is not None:
         chosen = _match(questions, given, "label", "question")
     else:
         asked = [name for name in questions if not _REMARK.search(plain(name))] or questions
@@ -67,19 +84,19 @@ def identifying(fields: pd.DataFrame, names: Sequence[str]) -> list[str]:
     return kept
 
 
-def long_table(answers: Answers, request: Request, log: Log) -> Long:
+def long_table(answers: Responses, options: ReadOptions, log: Log) -> LongTable:
     """The table that the answers' kind of data has."""
     fields = answers.fields.reset_index(drop=True)
     named = {
-        role: [_match(fields.columns, given, role, "field") for given in request.named(role)]
+        role: [_match(fields.columns, given, role, "field") for given in options.named(role)]
         for role in ("item", "gold", "known", "group", "count")
     }
     if answers.gold and not named["gold"] and answers.gold not in named["known"]:
         named["gold"] = [answers.gold]
     item = named.pop("item") or answers.item
-    coder = _coder(fields, answers.coder, request, log)
-    kind = _kind(answers, request)
-    if kind == "label_sets" and not (request.kind or answers.kind):
+    coder = _coder(fields, answers.coder, options, log)
+    kind = _kind(answers, options)
+    if kind == "label_sets" and not (options.kind or answers.kind):
         log.note("Some answers choose several classes, so all were read as sets of classes.")
     per_item = {role: any_column(fields[names[0]]) for role, names in named.items() if names}
     log.recognised |= {"Item": ", ".join(item), "Coder": "the file" if coder == FILE else coder}
@@ -88,9 +105,9 @@ def long_table(answers: Answers, request: Request, log: Log) -> Long:
     common = pd.DataFrame({"coder": any_column(fields[coder]), **per_item})
     roles: dict[str, Any] = {role: role for role in (*common, "label")}
     if kind == "sequences":
-        return Long(_spans(answers, fields, keys, common), roles, kind)
+        return LongTable.from_reshaping(_spans(answers, fields, keys, common), options, roles, kind)
     if kind == "comparisons":
-        sides = item if request.named("item") else answers.shown
+        sides = item if options.named("item") else answers.shown
         if len(sides) != 2:
             raise AlmaError(
                 f"Cannot tell which of the fields {listed(answers.shown, 20)} were compared. "
@@ -102,7 +119,8 @@ def long_table(answers: Answers, request: Request, log: Log) -> Long:
         roles["item"] = list(keys)
     labels = [_label(value, kind) for value in answers.values]
     label = pd.Series(labels, dtype=object) if kind == "label_sets" else any_column(labels)
-    return Long(pd.concat([keys, common], axis=1).assign(label=label), roles, kind)
+    table = pd.concat([keys, common], axis=1).assign(label=label)
+    return LongTable.from_reshaping(table, options, roles, kind)
 
 
 def _match(names: Iterable[Any], given: Hashable, role: str, what: str) -> str:
@@ -118,8 +136,8 @@ def _bare(name: Hashable) -> str:
     return plain(_PREFIX.sub("", str(name), count=1))
 
 
-def _coder(fields: pd.DataFrame, usual: str | None, request: Request, log: Log) -> str:
-    if (given := request.roles.get("coder")) is not None:
+def _coder(fields: pd.DataFrame, usual: str | None, options: ReadOptions, log: Log) -> str:
+    if (given := options.coder) is not None:
         return FILE if is_file(fields, given) else _match(fields.columns, given, "coder", "field")
     if usual is not None:
         return usual
@@ -131,7 +149,7 @@ def _coder(fields: pd.DataFrame, usual: str | None, request: Request, log: Log) 
     )
 
 
-def _kind(answers: Answers, request: Request) -> str:
+def _kind(answers: Responses, options: ReadOptions) -> str:
     """The kind that the user asked for, if the answers can be of that kind."""
     values, found = answers.values, answers.kind
     if any(isinstance(value, Spans) for value in values):
@@ -141,12 +159,12 @@ def _kind(answers: Answers, request: Request) -> str:
     elif any(isinstance(value, list) and len(value) > 1 for value in values):
         found = "label_sets"
     possible = [found] if found else ["classes", "ratings", "label_sets", "comparisons", "mentions"]
-    if request.kind not in (None, *possible):
+    if options.kind not in (None, *possible):
         raise AlmaError(
-            f"The answers are {possible[0]}, not {request.kind}. Choose a model for that kind of "
+            f"The answers are {possible[0]}, not {options.kind}. Choose a model for that kind of "
             "data, or another question with label=."
         )
-    return request.kind or possible[0]
+    return options.kind or possible[0]
 
 
 def _keys(fields: pd.DataFrame, item: list[str]) -> pd.DataFrame:
@@ -167,7 +185,7 @@ def _label(value: Value, kind: str) -> Any:
 
 
 def _spans(
-    answers: Answers, fields: pd.DataFrame, keys: pd.DataFrame, common: pd.DataFrame
+    answers: Responses, fields: pd.DataFrame, keys: pd.DataFrame, common: pd.DataFrame
 ) -> pd.DataFrame:
     """A row per span, and a blank one where a coder saw the text and marked nothing."""
     texts = [name for name in answers.shown if plain(name) == "text"] or list(answers.shown)
@@ -198,9 +216,9 @@ def gold_among(names: Iterable[str]) -> str | None:
     return str(found[0]) if len(found) == 1 else None
 
 
-def not_gold(names: Iterable[str], request: Request) -> list[str]:
+def not_gold(names: Iterable[str], options: ReadOptions) -> list[str]:
     """The fields that can identify an item."""
-    answers = {_bare(name) for role in ("gold", "known") for name in request.named(role)}
+    answers = {_bare(name) for role in ("gold", "known") for name in options.named(role)}
     return [n for n in names if "gold" not in roles_among([n]) and _bare(n) not in answers]
 
 
@@ -209,3 +227,53 @@ def texts(table: pd.DataFrame, name: str) -> pd.Series:
     if name not in table:
         return pd.Series("", table.index, dtype="str")
     return table[name].astype(object).map(text).astype("str").str.strip()
+
+
+def value_of(cell: Any) -> Value:
+    """None is no answer, and an empty list is an answer that marks nothing."""
+    found = parse_cell(cell)
+    if isinstance(found, dict):
+        return _from_object(found)
+    if not isinstance(found, list):
+        return text(found).strip() or None
+    if not any(isinstance(part, list | dict) for part in found):
+        return [text(part) for part in found]
+    parts = [_from_part(part) for part in found]
+    if all(isinstance(part, Spans) for part in parts):
+        return Spans([mark for part in parts if isinstance(part, Spans) for mark in part.marks])
+    if len(parts) == 1:
+        return parts[0]
+    if all(isinstance(part, str) for part in parts):
+        return list(map(str, parts))
+    raise AlmaError(
+        "One annotation answers the question several times, as for regions of an image. "
+        "Choose a question about the whole item with label=."
+    )
+
+
+def _from_part(part: Any) -> Value:
+    if isinstance(part, list) and len(part) == 3:
+        return Spans([(int(part[0]), int(part[1]), text(part[2]))])
+    return _from_object(part)
+
+
+def _from_object(found: dict[str, Any]) -> Value:
+    start, end = (found.get(key, found.get(f"{key}_offset")) for key in ("start", "end"))
+    if "selected" in found:
+        return Side(_SIDES[found["selected"]]) if found["selected"] else None
+    if text(start).isdecimal() and text(end).isdecimal() and "startOffset" not in found:
+        if "channel" not in found and (named := found.keys() & {"labels", "label", "choices"}):
+            classes = found[named.pop()]
+            classes = classes if isinstance(classes, list) else [classes]
+            return Spans([(int(text(start)), int(text(end)), text(name)) for name in classes])
+    elif not found.keys() & {"start", "x", "points", "rank"}:
+        for key in (key for key in _ONE_KEY if key in found):
+            if key == "taxonomy":
+                return [" > ".join(path) for path in found[key]]
+            return (
+                value_of(found[key]) if isinstance(found[key], list) else text(found[key]) or None
+            )
+    raise AlmaError(
+        f"The answers have {listed(found, 8)}, so they are not classes, ratings, pairs or spans "
+        "of plain text. Choose another question with label=."
+    )

@@ -7,50 +7,46 @@ from typing import Any
 
 import pandas as pd
 
-from alma_models.readers.cells import structure, text
+from alma_models.readers.base import Log, LongTable, ReadOptions, Sheet
 from alma_models.readers.columns import plain
 from alma_models.readers.exports.answers import (
-    Answers,
+    Responses,
+    Value,
     choose_question,
     gold_among,
     identifying,
     long_table,
     not_gold,
     texts,
+    value_of,
 )
-from alma_models.readers.exports.values import Value, value_of
-from alma_models.readers.records import Log, Long, Request, Sheet
-from alma_models.readers.stacking import once, stack
+from alma_models.readers.files.cells import text
+from alma_models.readers.files.json_files import parse_cell
+from alma_models.readers.long import drop_copies, stack
 from alma_models.text import listed
-
-TITLE = "MTurk batch results"
 
 _NUMBERED = re.compile(r"(.*?)[_-]?(\d+)(\D*)")
 _TICKS = {"true", "false", ""}
 
 
-def recognises(table: pd.DataFrame) -> bool:
-    return "workerid" in map(plain, table.columns) and bool(_under(table, "answer."))
-
-
-def convert(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
+def convert(sheets: Sequence[Sheet], options: ReadOptions, log: Log) -> LongTable:
     table = stack(sheets, ["HITId", "AssignmentId", "WorkerId", "AssignmentStatus"])
     reviewed = texts(table, "AssignmentStatus").str.casefold()
     # A rejection can be overturned, and an approval cannot.
     age = (reviewed == "rejected") + 2 * (reviewed == "approved")
     key = ["AssignmentId", "WorkerId", *(n for n in table if str(n).lower().startswith("input."))]
-    table = once(table, key, log, age=age)
+    table = drop_copies(table, key, log, age=age)
     rejected = texts(table, "AssignmentStatus").str.casefold() == "rejected"
     table = log.drop(table, rejected, "the status Rejected")
 
     inputs, answers = _under(table, "input."), _questions(table)
     about = table[[name for name in table if not re.match(r"(?i)(input|answer)\.", str(name))]]
     series = _series(answers, inputs)
-    given = plain(re.sub(r"(?i)^answer\.", "", str(request.roles.get("label"))))
+    given = plain(re.sub(r"(?i)^answer\.", "", str(options.label)))
     singles = [name for name in answers if not any(name in s.values() for s in series.values())]
     if given in map(plain, answers):  # one of the numbered columns, taken by itself
         series, singles = {}, list(answers)
-    question = choose_question([*series, *singles], request, log)
+    question = choose_question([*series, *singles], options, log)
     if question in series:
         log.note(
             f"Took the answers {listed(series[question].values(), 3)} for one question about "
@@ -64,12 +60,12 @@ def convert(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
     fields = pd.concat([pd.concat([pd.DataFrame(c), about], axis=1) for c, _ in slots])
     fields = fields.reset_index(drop=True)
     values = [_value(cell) for _, cells in slots for cell in cells]
-    parts = not_gold(shown, request)
+    parts = not_gold(shown, options)
     item = identifying(fields, parts) if parts else ["HITId"]
-    if len(item) > 1 and not request.named("item"):
+    if len(item) > 1 and not options.named("item"):
         log.note(f"The inputs {listed(item)} together identify an item. To change that, set item=.")
     return long_table(
-        Answers(fields, values, item, "WorkerId", parts, gold_among(shown)), request, log
+        Responses(fields, values, item, "WorkerId", parts, gold_among(shown)), options, log
     )
 
 
@@ -82,7 +78,7 @@ def _questions(table: pd.DataFrame) -> dict[str, list[Any]]:
     """Each question's cells, with JSON unpacked and the options of a radio group joined."""
     columns = {name: list(cells) for name, cells in _under(table, "answer.").items()}
     for name in [name for name in columns if plain(name) == "taskanswers"]:
-        forms = [_flat((structure(cell) or [{}])[0]) for cell in columns.pop(name)]
+        forms = [_flat((parse_cell(cell) or [{}])[0]) for cell in columns.pop(name)]
         keys = dict.fromkeys(key for form in forms for key in form)
         columns |= {key: [form.get(key) for form in forms] for key in keys}
     options = defaultdict(list)

@@ -4,29 +4,29 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from alma_models.readers.cells import is_blank
-from alma_models.readers.exports.answers import Answers, choose_question, long_table, texts
-from alma_models.readers.exports.values import Value, value_of
-from alma_models.readers.records import Log, Long, Request, Sheet
-from alma_models.readers.stacking import once, stack
+from alma_models.readers.base import Log, LongTable, ReadOptions, Sheet
+from alma_models.readers.exports.answers import (
+    Responses,
+    Value,
+    choose_question,
+    long_table,
+    texts,
+    value_of,
+)
+from alma_models.readers.files.cells import is_blank
+from alma_models.readers.long import drop_copies, stack
 
-TITLE = "Prodigy data set"
 
-
-def recognises(table: pd.DataFrame) -> bool:
-    return "answer" in table and ("_input_hash" in table or "_task_hash" in table)
-
-
-def convert(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
+def convert(sheets: Sequence[Sheet], options: ReadOptions, log: Log) -> LongTable:
     table = stack(sheets)
     named = texts(table, "_annotator_id")
     table["_annotator_id"] = named.where(named != "", texts(table, "_session_id"))
     coder = "_annotator_id" if (table["_annotator_id"] != "").any() else None
     if coder or "_timestamp" in table:
-        table = once(table, ["_task_hash", "_annotator_id", "_timestamp"], log, unique=False)
+        table = drop_copies(table, ["_task_hash", "_annotator_id", "_timestamp"], log, unique=False)
     table = log.drop(table, texts(table, "answer") == "ignore", "a skip")
     questions = _questions(table)
-    question = choose_question(questions, request, log)
+    question = choose_question(questions, options, log)
     table = log.drop(table, questions != question, "another question")
     values: list[Value]
     if question in ("accept", "spans"):
@@ -42,7 +42,7 @@ def convert(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
     if question == "accept" and _allows_several(table):
         kind = "label_sets"
     shown = [name for name in ("text",) if name in table]
-    return long_table(Answers(table, values, [item], coder, shown, kind=kind), request, log)
+    return long_table(Responses(table, values, [item], coder, shown, kind=kind), options, log)
 
 
 def _questions(table: pd.DataFrame) -> pd.Series:

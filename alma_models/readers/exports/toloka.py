@@ -5,44 +5,36 @@ from collections.abc import Sequence
 import pandas as pd
 
 from alma_models.errors import AlmaError
+from alma_models.readers.base import Log, LongTable, ReadOptions, Sheet
 from alma_models.readers.exports.answers import (
-    Answers,
+    Responses,
     choose_question,
     identifying,
     long_table,
     texts,
+    value_of,
 )
-from alma_models.readers.exports.values import value_of
-from alma_models.readers.records import Log, Long, Request, Sheet
-from alma_models.readers.stacking import FILE, once, stack
-
-TITLE = "Toloka assignments"
+from alma_models.readers.long import FILE, drop_copies, stack
 
 _TASK, _WORKER, _STATUS, _ID = (
     f"ASSIGNMENT:{name}" for name in ("task_id", "worker_id", "status", "assignment_id")
 )
 
 
-def recognises(table: pd.DataFrame) -> bool:
-    return bool(
-        _under(table, "OUTPUT:") and (_under(table, "INPUT:") or _under(table, "ASSIGNMENT:"))
-    )
-
-
-def convert(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
+def convert(sheets: Sequence[Sheet], options: ReadOptions, log: Log) -> LongTable:
     table = stack(sheets, [_TASK, _WORKER, _STATUS, _ID])
     inputs, outputs = _under(table, "INPUT:"), _under(table, "OUTPUT:")
     status = texts(table, _STATUS).str.upper()
     age = (status != "ACTIVE") * 1 + ~status.isin(["ACTIVE", "SUBMITTED"]) + (status == "APPROVED")
-    table = once(table, [_ID, _WORKER], log, age=age, unique=False)
+    table = drop_copies(table, [_ID, _WORKER], log, age=age, unique=False)
     for unwanted in sorted(set(status) - {"", "SUBMITTED", "APPROVED", "ACCEPTED"}):
         rows = texts(table, _STATUS).str.upper() == unwanted
         table = log.drop(table, rows, f"the status {unwanted[:20]}")
-    question = choose_question(outputs, request, log)
+    question = choose_question(outputs, options, log)
     fields = table.rename(columns={name: bare for bare, name in inputs.items() if bare != FILE})
     if (texts(table, _TASK) != "").all():
         item = [_TASK]
-        if inputs and not request.named("item"):
+        if inputs and not options.named("item"):
             _note_same_inputs(fields, list(inputs), log)
     elif inputs:
         item = identifying(fields, list(inputs))
@@ -51,7 +43,7 @@ def convert(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
     values = [value_of(cell) for cell in table[outputs[question]]]
     worker = _WORKER if _WORKER in table else None
     gold = _under(table, "GOLDEN:").get(question)
-    return long_table(Answers(fields, values, item, worker, list(inputs), gold), request, log)
+    return long_table(Responses(fields, values, item, worker, list(inputs), gold), options, log)
 
 
 def _under(table: pd.DataFrame, prefix: str) -> dict[str, str]:

@@ -7,29 +7,29 @@ from typing import Any
 import pandas as pd
 
 from alma_models.errors import AlmaError
-from alma_models.readers.cells import structure
-from alma_models.readers.columns import plain
-from alma_models.readers.exports.answers import Answers, choose_question, long_table, texts
-from alma_models.readers.exports.values import value_of
-from alma_models.readers.records import Log, Long, Request, Sheet
-from alma_models.readers.stacking import once, stack
+from alma_models.readers.base import Log, LongTable, ReadOptions, Sheet
+from alma_models.readers.exports.answers import (
+    Responses,
+    choose_question,
+    long_table,
+    texts,
+    value_of,
+)
+from alma_models.readers.files.json_files import parse_cell
+from alma_models.readers.long import drop_copies, stack
 from alma_models.text import listed
-
-TITLE = "Zooniverse classifications"
 
 _NAMES = ["classification_id", "user_name", "subject_ids", "annotations"]
 
 
-def recognises(table: pd.DataFrame) -> bool:
-    return {"subjectids", "annotations"} <= set(map(plain, table.columns))
-
-
-def convert(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
+def convert(sheets: Sequence[Sheet], options: ReadOptions, log: Log) -> LongTable:
     """A question is `task`, `workflow/task` or `workflow/version/task`."""
-    table = once(stack(sheets, [*_NAMES, "workflow_id", "workflow_version"]), _NAMES[:3], log)
-    tasks = [_tasks(structure(cell) or []) for cell in table["annotations"]]
+    table = drop_copies(
+        stack(sheets, [*_NAMES, "workflow_id", "workflow_version"]), _NAMES[:3], log
+    )
+    tasks = [_tasks(parse_cell(cell) or []) for cell in table["annotations"]]
     table = table.assign(annotations=pd.Series(tasks, dtype=object))
-    given = request.roles.get("label")
+    given = options.label
     *within, task = str(given).split("/") if given is not None else [None]
     for name, wanted in zip(("workflow_id", "workflow_version"), within, strict=False):
         found = texts(table, name)
@@ -48,7 +48,7 @@ def convert(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
             "Choose one with label=."
         )
     asked = (key for answers in table["annotations"] for key in answers)
-    question = choose_question(asked, replace(request, roles={"label": task}), log)
+    question = choose_question(asked, replace(options, label=task), log)
     if versions.nunique() > 1:
         log.note(
             f"Read the versions {listed(sorted(versions.unique()))} of the workflow together. "
@@ -57,7 +57,7 @@ def convert(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
         )
     values = [value_of(answers.get(question)) for answers in table["annotations"]]
     coder = "user_name" if "user_name" in table else None
-    return long_table(Answers(table, values, ["subject_ids"], coder), request, log)
+    return long_table(Responses(table, values, ["subject_ids"], coder), options, log)
 
 
 def _tasks(annotations: list[dict[str, Any]]) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""From a table to each kind of data."""
+"""From a long table to each kind's record. A kind's module is a `KindReader`."""

@@ -1,4 +1,4 @@
-"""From a table to best-worst choices."""
+"""From a long table to best-worst choices, as `docs/preferences.md` describes."""
 
 import re
 from collections.abc import Hashable, Mapping, Sequence
@@ -10,10 +10,15 @@ from alma_models.data.best_worst import BestWorst
 from alma_models.data.choices import NOTHING, ChoiceCodes
 from alma_models.data.names import natural_order
 from alma_models.errors import AlmaError
-from alma_models.readers import choices
-from alma_models.readers.choices import bare, column_for
-from alma_models.readers.columns import find_column
+from alma_models.readers.base import Log, ReadOptions, Traits
+from alma_models.readers.columns import find_column, plain
+from alma_models.readers.kinds import comparisons_choices as choices
+from alma_models.readers.kinds.comparisons_choices import column_for
 from alma_models.text import counted, listed
+
+OPTIONS = ("shown", "best", "worst", "coder", "gold", "count", "missing", "repeats")
+TRAITS = Traits(needs_coders=False, check=choices.check)
+
 
 _BEST, _WORST = ("best", "bestitem", "most"), ("worst", "worstitem", "least")
 _NUMBERED = re.compile(r"(item|option|shown|term)(\d+|[a-h])")
@@ -21,46 +26,33 @@ _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 
 
 def recognises(table: pd.DataFrame) -> bool:
-    names = set(map(bare, table.columns))
+    names = set(map(plain, table.columns))
     return bool(names & set(_BEST) and names & set(_WORST))
 
 
-def from_table(
-    table: pd.DataFrame,
-    source: str,
-    notices: list[str],
-    *,
-    shown: Sequence[Hashable] | None = None,
-    best: Hashable | None = None,
-    worst: Hashable | None = None,
-    coder: Hashable | None = None,
-    gold: Mapping[Hashable, float] | None = None,
-    count: Hashable | None = None,
-    missing: Sequence[Hashable] = (),
-    repeats: str = "keep",
-) -> BestWorst:
-    """See `read`, and docs/preferences.md."""
+def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> BestWorst:
+    best, worst, gold, missing = options.best, options.worst, options.gold, options.missing
     if not isinstance(gold, Mapping | pd.Series | None):
         raise AlmaError("The gold of best-worst choices is a mapping from item to number.")
-    sets, items = choices.code_items(table, _shown_columns(table, shown))
+    sets, items = choices.code_items(table, _shown_columns(table, options.shown))
     sets = np.take_along_axis(sets, np.argsort(sets == NOTHING, axis=1, kind="stable"), axis=1)
     columns = column_for(table, "best", best, _BEST), column_for(table, "worst", worst, _WORST)
     is_best, is_worst = (_matches(table[column], sets, items, missing) for column in columns)
     top = _first(is_best)
     bottom = _first(is_worst & (np.arange(sets.shape[1]) != top[:, None]))
 
-    who, coders = choices.code_coders(table, coder)
-    utilities = choices.gold_utilities(gold, items, notices)
+    who, coders = choices.code_coders(table, options.coder)
+    utilities = choices.gold_utilities(gold, items, log.notices)
     codes = ChoiceCodes(sets, who, np.column_stack([top, bottom]), 0 * who + NOTHING, utilities)
     faults = {
         "fewer than two items": ((sets == sets[:, :1]) | (sets == NOTHING)).all(axis=1),
         "no label": (top == NOTHING) & (bottom == NOTHING),
         "one item as both best and worst": is_worst.any(axis=1) & (bottom == NOTHING),
     }
-    record = choices.assemble(table, codes, items, coders, faults, count, repeats, source, notices)
+    record = choices.assemble(table, codes, items, coders, faults, options, log)
     ordered = np.sort(record["codes"].shown, axis=1)
     if (twice := (np.diff(ordered) == 0) & (ordered[:, 1:] != NOTHING)).any():
-        notices.append(
+        log.note(
             f"Kept {counted(int(twice.any(axis=1).sum()), 'row')} in which an item is shown more "
             f"than once: {listed(items[np.unique(ordered[:, 1:][twice])])}."
         )
@@ -69,9 +61,9 @@ def from_table(
 
 def _shown_columns(table: pd.DataFrame, given: Sequence[Hashable] | None) -> list[Hashable]:
     if given is None:
-        columns = {bare(column): column for column in table.columns}
+        columns = {plain(column): column for column in table.columns}
         names = natural_order(filter(_NUMBERED.fullmatch, columns)) or _ORDINALS
-        found = [columns[name] for name in names if name in columns]
+        found: list[Hashable] = [columns[name] for name in names if name in columns]
     else:
         listing = given if isinstance(given, list | tuple) else [given]
         found = [find_column(table, "shown", column) for column in listing]
@@ -87,7 +79,7 @@ def _matches(
     column: pd.Series, sets: np.ndarray, items: pd.Index, missing: Sequence[Hashable]
 ) -> np.ndarray:
     """Rows x places: where the item that the column names was shown."""
-    codes, values, named = choices.code_answers(column, items, missing)
+    codes, values, named = choices.code_choices(column, items, missing)
     found = sets == np.append(named, choices.UNKNOWN)[codes][:, None]
     if (absent := (codes != NOTHING) & ~found.any(axis=1)).any():
         raise AlmaError(

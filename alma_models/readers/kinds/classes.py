@@ -1,54 +1,210 @@
-"""From a table to class labels."""
+"""From a long table to class labels."""
 
-from collections.abc import Hashable, Mapping, Sequence
+import re
+from collections.abc import Hashable, Sequence
 
+import numpy as np
 import pandas as pd
 
-from alma_models.data import Annotations
-from alma_models.data.building import Answers, build
-from alma_models.data.classes import class_key
-from alma_models.errors import require_choice
-from alma_models.readers.columns import usual_columns
-from alma_models.readers.layouts import LAYOUTS
+from alma_models.data import NO_ANSWER, Annotations, Codes
+from alma_models.data.classes import MOST_CLASSES, code_answers, code_labels, declared_order
+from alma_models.data.names import code_names
+from alma_models.errors import AlmaError
+from alma_models.readers.base import Log, ReadOptions, Traits
+from alma_models.readers.checks import overlap_warnings
+from alma_models.readers.columns import find_column, usual_columns
+from alma_models.readers.kinds.classes_counts import FORMATS
+from alma_models.readers.rows import (
+    Rows,
+    active_coders,
+    note_dropped,
+    note_kept,
+    note_unused_counts,
+    one_per_item,
+    whole_numbers,
+)
 from alma_models.text import listed
 
+OPTIONS = (
+    "item",
+    "coder",
+    "label",
+    "gold",
+    "known",
+    "group",
+    "count",
+    "classes",
+    "missing",
+    "repeats",
+)
 
-def from_table(
-    table: pd.DataFrame,
-    source: str,
-    notices: list[str],
-    *,
-    item: Hashable | Sequence[Hashable] | None = None,
-    coder: Hashable | None = None,
-    label: Hashable | None = None,
-    gold: Hashable | Answers | None = None,
-    known: Hashable | Answers | None = None,
-    group: Hashable | Answers | None = None,
-    count: Hashable | None = None,
-    classes: Sequence[Hashable] | None = None,
-    missing: Sequence[Hashable] = (),
-    repeats: str = "keep",
-    format: str = "long",
-) -> Annotations:
-    """See `read`."""
-    require_choice("format", format, LAYOUTS)
-    answers = {"gold": gold, "known": known, "group": group}
-    by_item = {role: a for role, a in answers.items() if isinstance(a, Mapping | pd.Series)}
-    roles = {"item": item, "coder": coder, "label": label, "count": count}
-    roles |= {role: None if role in by_item else column for role, column in answers.items()}
-    columns = LAYOUTS[format](table, roles, notices)
-    if columns.counts is None and (unused := usual_columns(table, "count")):
-        notices.append(f"Each row was counted once. If {listed(unused)} counts them, set count=.")
-    if classes is None and columns.coder is None:
-        absent = set(map(class_key, missing))
-        classes = [name for name in columns.label.cat.categories if class_key(name) not in absent]
-    return build(
-        columns,
-        gold=by_item.get("gold"),
-        known=by_item.get("known"),
-        group=by_item.get("group"),
+_WITH_COMMA = re.compile(r"[+\-\u2212]?\d+(,\d+)?|NA|")
+_THOUSANDS = re.compile(r"[+\-\u2212]?[1-9]\d{0,2},\d{3}")
+
+
+def recognises(table: pd.DataFrame) -> bool:
+    """Never: any table that shows no other kind holds classes."""
+    return False
+
+
+def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> Annotations:
+    reshaped, anonymous = options.format in FORMATS, options.format == "votes"
+    repeats, missing = options.repeats_among(), options.missing
+    if anonymous and repeats != "keep":
+        raise AlmaError("Vote counts name no coders, so they have no repeats. Leave repeats= out.")
+    if log.source and not reshaped:
+        table = _with_decimal_points(table, options, log)
+    notices: list[str] = []
+    rows = Rows.of(table, options, notices, anonymous)
+    if "count" not in rows.facts:
+        note_unused_counts(usual_columns(table, "count"), log)
+
+    # A row that is dropped must not add a class.
+    cells = rows.label if rows.named.all() else rows.label.astype(object).where(rows.named)
+    scale = declared_order(rows.label, missing)
+    label, classes, merged = code_labels(cells, options.classes, missing, scale)
+    notices += merged
+    _require_few_classes(classes, rows.label.name)
+    dropped = rows.faults(label >= 0, log.source)
+    gold, known = (_answers(rows, role, classes, missing) for role in ("gold", "known"))
+    counts, (member, groups) = _counts(rows), _groups(rows)
+
+    item, coder, coders = rows.item, rows.coder, rows.coders
+    if any(dropped.values()):
+        coder, coders = active_coders(coder[label >= 0], coders)
+        item, label = item[label >= 0], label[label >= 0]
+    usable = len(label)
+    item, coder, label = _sorted(item, coder, label, len(coders), len(classes), repeats)
+    dropped["a repeated label"] = usable - len(label)
+    dropped = note_dropped(dropped, notices, "cell" if reshaped else "row")
+    again = 0 if anonymous else np.sum((item[1:] == item[:-1]) & (coder[1:] == coder[:-1]))
+    note_kept(int(again), len(rows.items) - 1 - int(np.count_nonzero(np.diff(item))), notices)
+    if options.kind is None:
+        _note_joined_classes(classes, log)
+    return Annotations(
+        items=rows.items,
+        coders=coders,
         classes=classes,
-        missing=missing,
-        repeats=repeats,
-        source=source,
+        codes=Codes(item, coder, label, gold, known, counts, member),
+        groups=groups,
+        order_guessed=options.classes is None and not scale,
+        source=log.source,
+        notices=tuple(notices),
+        dropped=dropped,
+        anonymous=anonymous,
     )
+
+
+def check(data: Annotations) -> list[str]:
+    usage, found = data.usage(), overlap_warnings(data)
+    totals = usage.sum(axis=0)
+    if (totals > 0).sum() == 1:
+        found.append("Every label is the same. Check that label= names the right column.")
+    elif len(data.classes) > max(20, len(data) / 5):
+        found.append("Few labels share a class. Check that label= names the right column.")
+    elif len(data) >= 50 and (rare := (totals > 0) & (totals <= len(data) / 500 + 1)).any():
+        found.append(
+            f"The classes {listed(data.classes[rare])} are hardly used. If they are slips, "
+            "correct them, or list them in missing=."
+        )
+    constant = (usage.sum(axis=1) >= 20) & ((usage > 0).sum(axis=1) == 1)
+    if (totals > 0).sum() > 1 and constant.any():
+        found.append(f"The coders {listed(data.coders[constant])} always give the same label.")
+    return found
+
+
+TRAITS = Traits(wide=True, formats=FORMATS, check=check)
+
+
+def _answers(rows: Rows, role: str, classes: pd.Index, missing: Sequence[Hashable]) -> np.ndarray:
+    if role not in rows.facts:
+        return np.full(len(rows.items), NO_ANSWER, np.int32)
+    owner, cells = rows.facts[role]
+    coded = code_answers(cells, classes, missing, role)
+    return one_per_item(owner, coded, rows.items, f"{role} answer")
+
+
+def _counts(rows: Rows) -> np.ndarray:
+    if "count" not in rows.facts:
+        return np.ones(len(rows.items), np.int64)
+    owner, cells = rows.facts["count"]
+    numbers = whole_numbers(cells[owner >= 0], "The counts of patterns", least=1)
+    return one_per_item(owner[owner >= 0], numbers, rows.items, "count")
+
+
+def _groups(rows: Rows) -> tuple[np.ndarray, pd.Index]:
+    if "group" not in rows.facts:
+        return np.zeros(len(rows.items), np.int32), pd.Index([], name="group")
+    owner, cells = rows.facts["group"]
+    codes, names = code_names(
+        cells if (owner >= 0).all() else cells.astype(object).where(owner >= 0)
+    )
+    member = one_per_item(owner, codes, rows.items, "group")
+    if (member < 0).any():
+        raise AlmaError(
+            f"The items {listed(rows.items[member < 0])} have no group. "
+            "Give every item one, such as 'other'."
+        )
+    return member, names.rename("group")
+
+
+def _sorted(
+    item: np.ndarray, coder: np.ndarray, label: np.ndarray, coders: int, classes: int, repeats: str
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows in their one fixed order, less the repeats that are not wanted."""
+    coder_bits, label_bits = coders.bit_length(), classes.bit_length()
+    key = np.left_shift(item, coder_bits, dtype=np.int64)
+    key |= coder
+    if repeats in ("first", "last"):
+        wanted = (
+            ~pd.Series(key).duplicated(keep="last" if repeats == "last" else "first").to_numpy()
+        )
+        key, label = key[wanted], label[wanted]
+    key <<= label_bits
+    key |= label
+    key.sort()
+    if repeats == "distinct":
+        key = key[np.diff(key, prepend=-1) > 0]
+    label = key.astype(np.int32) & (1 << label_bits) - 1
+    key >>= label_bits
+    coder = key.astype(np.int32) & (1 << coder_bits) - 1
+    key >>= coder_bits
+    return key.astype(np.int32), coder, label
+
+
+def _require_few_classes(classes: pd.Index, column: Hashable) -> None:
+    if len(classes) > MOST_CLASSES:
+        raise AlmaError(
+            f"Column {column!r} has {len(classes):,} different labels, such as "
+            f"{listed(classes, 3)}; the limit is {MOST_CLASSES:,} classes. "
+            "Name the column of class labels with label=."
+        )
+
+
+def _with_decimal_points(table: pd.DataFrame, options: ReadOptions, log: Log) -> pd.DataFrame:
+    """Classes such as 2,5 as numbers, unless every comma could mark thousands."""
+    table = table.copy(deep=False)
+    for role in ("label", "gold", "known"):
+        name = find_column(table, role, options.columns.get(role))
+        if name is not None and (commas := _decimal_commas(table[name])):
+            log.note(f"Read the comma in {listed(commas, 2)} as a decimal point.")
+            table[name] = table[name].astype("str").str.replace(",", ".")
+    return table
+
+
+def _decimal_commas(column: pd.Series) -> list[str]:
+    values = column.cat.categories if column.dtype == "category" else column.dropna()
+    if not all(isinstance(v, str) and _WITH_COMMA.fullmatch(v) for v in values):
+        return []
+    commas = sorted({value for value in values if "," in value})
+    return [] if all(map(_THOUSANDS.fullmatch, commas)) else commas
+
+
+def _note_joined_classes(classes: pd.Index, log: Log) -> None:
+    """`x|y` beside `x` is probably a set of classes."""
+    names = set(map(str, classes))
+    parts = {name: {part.strip() for part in re.split(r"[|;,]", name)} for name in sorted(names)}
+    if joined := [name for name, own in parts.items() if len(own) > 1 and own & names]:
+        log.note(
+            f"Took {listed(joined, 2)} for one class. If it lists several, set kind='label_sets'."
+        )

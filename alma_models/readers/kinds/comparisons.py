@@ -1,6 +1,6 @@
-"""From a table to comparisons."""
+"""From a long table to comparisons, as `docs/preferences.md` describes."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,10 +8,15 @@ import pandas as pd
 from alma_models.data.choices import NOTHING, ChoiceCodes
 from alma_models.data.comparisons import FIRST, SECOND, TIE, Comparisons
 from alma_models.errors import AlmaError
-from alma_models.readers import choices
-from alma_models.readers.choices import UNKNOWN, bare, column_for
-from alma_models.readers.columns import find_column, usual_columns
+from alma_models.readers.base import Log, ReadOptions, Traits
+from alma_models.readers.columns import find_column, plain, usual_columns
+from alma_models.readers.kinds import comparisons_choices as choices
+from alma_models.readers.kinds.comparisons_choices import UNKNOWN, column_for
 from alma_models.text import listed
+
+OPTIONS = ("first", "second", "coder", "label", "gold", "count", "missing", "repeats")
+TRAITS = Traits(check=choices.check)
+
 
 _PAIRS = (
     ("first", "second"),
@@ -34,52 +39,42 @@ def recognises(table: pd.DataFrame) -> bool:
     if not usual_columns(table, "item"):
         return True
     try:
-        from_table(table.head(_PEEK), "", [])
+        from_table(table.head(_PEEK), Log(), ReadOptions())
     except AlmaError:
         return False
     return True
 
 
-def from_table(
-    table: pd.DataFrame,
-    source: str,
-    notices: list[str],
-    *,
-    first: Hashable | None = None,
-    second: Hashable | None = None,
-    coder: Hashable | None = None,
-    label: Hashable | None = None,
-    gold: Hashable | Mapping[Hashable, float] | None = None,
-    count: Hashable | None = None,
-    missing: Sequence[Hashable] = (),
-    repeats: str = "keep",
-) -> Comparisons:
-    """See `read`, and docs/preferences.md."""
-    pair = pair_columns(table, first, second)
+def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> Comparisons:
+    label, gold, missing = options.label, options.gold, options.missing
+    pair = pair_columns(table, options.first, options.second)
     shown, items = choices.code_items(table, pair)
-    if label is None and not set(map(bare, table.columns)) & set(_LABELS):
+    if label is None and not set(map(plain, table.columns)) & set(_LABELS):
         label = find_column(table, "label", None)
     outcome = _outcomes(
         table[column_for(table, "label", label, _LABELS)], shown, items, pair, missing
     )
     stated = np.full_like(outcome, NOTHING)
-    by_item = isinstance(gold, Mapping | pd.Series)
-    if (column := find_column(table, "gold", None if by_item else gold)) is not None:
+    if (
+        column := find_column(table, "gold", None if "gold" in options.by_item else gold)
+    ) is not None:
         stated = _outcomes(table[column], shown, items, pair, missing)
-    who, coders = choices.code_coders(table, coder)
-    codes = ChoiceCodes(shown, who, outcome, stated, choices.gold_utilities(gold, items, notices))
+    who, coders = choices.code_coders(table, options.coder)
+    codes = ChoiceCodes(
+        shown, who, outcome, stated, choices.gold_utilities(gold, items, log.notices)
+    )
     faults = {
         "no item": (shown == NOTHING).any(axis=1),
         "no label": outcome == NOTHING,
         "an item compared with itself": shown[:, 0] == shown[:, 1],
     }
-    record = choices.assemble(table, codes, items, coders, faults, count, repeats, source, notices)
+    record = choices.assemble(table, codes, items, coders, faults, options, log)
     return Comparisons(**record, ties=bool((record["codes"].label == TIE).any()))
 
 
 def has_pairs(table: pd.DataFrame) -> bool:
     """Whether two columns have the usual names for a pair."""
-    names = set(map(bare, table.columns))
+    names = set(map(plain, table.columns))
     return any(names >= set(pair) for pair in _PAIRS)
 
 
@@ -87,7 +82,7 @@ def pair_columns(
     table: pd.DataFrame, first: Hashable | None = None, second: Hashable | None = None
 ) -> list[Hashable]:
     """The columns of the item that was shown first, and of the other."""
-    names = set(map(bare, table.columns))
+    names = set(map(plain, table.columns))
     usual = [pair for pair in _PAIRS if names >= set(pair)] or _PAIRS
     return [
         column_for(table, "first", first, [pair[0] for pair in usual]),
@@ -103,9 +98,9 @@ def _outcomes(
     missing: Sequence[Hashable],
 ) -> np.ndarray:
     """Each row's outcome or -1, from the winner's name, a word, or the heading of its column."""
-    codes, values, named = choices.code_answers(column, items, missing)
-    words = {bare(pair[0]): FIRST, bare(pair[1]): SECOND} | _WORDS
-    by_word = np.array([*(words.get(bare(value), UNKNOWN) for value in values), NOTHING])[codes]
+    codes, values, named = choices.code_choices(column, items, missing)
+    words = {plain(pair[0]): FIRST, plain(pair[1]): SECOND} | _WORDS
+    by_word = np.array([*(words.get(plain(value), UNKNOWN) for value in values), NOTHING])[codes]
     winner = np.append(named, UNKNOWN)[codes]
     by_name = np.select([winner == shown[:, 0], winner == shown[:, 1]], [FIRST, SECOND], UNKNOWN)
     given = (codes != NOTHING) & (shown != NOTHING).all(axis=1) & (shown[:, 0] != shown[:, 1])

@@ -1,14 +1,17 @@
-"""From a table to sets of classes."""
+"""From a long table to sets of classes. A cell is a list, or text with separators."""
 
-from collections.abc import Hashable, Sequence
+import ast
+import json
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain, compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from alma_models.data import NO_ANSWER
-from alma_models.data.building import MOST_CLASSES, Answers, one_per_item
 from alma_models.data.classes import (
+    MOST_CLASSES,
     class_key,
     code_answers,
     code_labels,
@@ -17,14 +20,20 @@ from alma_models.data.classes import (
 )
 from alma_models.data.label_sets import LabelSets, SetCodes
 from alma_models.errors import AlmaError
-from alma_models.readers.coded_rows import Rows
+from alma_models.readers.base import Log, ReadOptions, Traits
 from alma_models.readers.columns import plain, usual_columns
-from alma_models.readers.sets import LISTS, as_sets, find_separator
-from alma_models.text import counted
+from alma_models.readers.rows import Rows, one_per_item
+from alma_models.text import counted, listed
 
+OPTIONS = ("item", "coder", "label", "gold", "known", "classes", "missing", "repeats", "separator")
+TRAITS = Traits(wide=True)
+
+_LISTS = (list, tuple, set, frozenset, np.ndarray)
+_SEPARATORS = "|;,"
+_BRACKETS = ("[]", "{}", "()")
 MOST_VERDICTS = 200_000_000
 
-Sets = Sequence[tuple[Hashable, ...] | None]
+Sets = list[tuple[Hashable, ...] | None]
 
 
 def recognises(table: pd.DataFrame) -> bool:
@@ -32,33 +41,20 @@ def recognises(table: pd.DataFrame) -> bool:
     if {"token", "tokens", "words", "sequence"} & set(map(plain, table)):
         return False
     columns = (table[name] for name in usual_columns(table, "label"))
-    return any(c.dtype == object and any(isinstance(x, LISTS) for x in c[:1000]) for c in columns)
+    return any(c.dtype == object and any(isinstance(x, _LISTS) for x in c[:1000]) for c in columns)
 
 
-def from_table(
-    table: pd.DataFrame,
-    source: str,
-    notices: list[str],
-    *,
-    item: Hashable | Sequence[Hashable] | None = None,
-    coder: Hashable | None = None,
-    label: Hashable | None = None,
-    gold: Hashable | Answers | None = None,
-    known: Hashable | Answers | None = None,
-    classes: Sequence[Hashable] | None = None,
-    missing: Sequence[Hashable] = (),
-    repeats: str = "keep",
-    separator: str | None = None,
-) -> LabelSets:
-    """See `read`. `separator` parts the classes in a cell of text."""
+def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> LabelSets:
+    separator, classes, missing = options.separator, options.classes, options.missing
+    notices = log.notices
     if not (separator is None or (isinstance(separator, str) and separator)):
         raise AlmaError(f"separator= takes a text such as '|', not {separator!r}.")
-    rows = Rows.of(table, notices, item=item, coder=coder, label=label, gold=gold, known=known)
+    rows = Rows.of(table, options, notices)
     declared = [] if classes is None else list(declared_classes(classes))
-    cells = chain(rows.label, *(column for _, column in rows.answers.values()))
-    separator = separator or find_separator(cells, declared, notices)
+    cells = chain(rows.label, *(column for _, column in rows.facts.values()))
+    separator = separator or _find_separator(cells, declared, notices)
     absent = {"nan", *map(class_key, missing)}
-    given: Sets = as_sets(rows.label, separator, declared, absent)
+    given: Sets = _as_sets(rows.label, separator, declared, absent)
     given = [names if named else None for names, named in zip(given, rows.named, strict=True)]
     empty = compress(rows.label, (names == () for names in given))
     if blank := sum(isinstance(cell, str) and not cell.strip() for cell in empty):
@@ -66,24 +62,26 @@ def from_table(
             f"Took {counted(blank, 'empty cell')} to mean that no class applies. "
             "If the coder did not see the item, list '' in missing=."
         )
-    if repeats == "keep" and not any(isinstance(cell, LISTS) for cell in rows.label):
+    if options.repeats_among() == "keep" and not any(
+        isinstance(cell, _LISTS) for cell in rows.label
+    ):
         rows, given = _gathered(rows, given, notices)
 
     pattern, distinct = pd.factorize(pd.Series(given, dtype=object))
-    levels = as_sets(declared_order(rows.label), separator, declared, absent)
+    levels = _as_sets(declared_order(rows.label), separator, declared, absent)
     _, names, merged = code_labels(_members(given), classes, missing, _members(levels).tolist())
     _require_size(names, len(given))
     notices += merged
-    marks = _marks(distinct, names, missing, "given")
+    marks = _marks(distinct.tolist(), names, missing, "given")
     marks, place = np.unique(marks, axis=0, return_inverse=True)
-    kept, coders, dropped = rows.kept(np.append(place, np.nan)[pattern], repeats, source, notices)
+    kept, coders, dropped = rows.kept(np.append(place, np.nan)[pattern], options, log)
 
     answers = dict.fromkeys(("gold", "known"), np.full((len(rows.items), len(names)), -1, np.int8))
-    for role, (owner, column) in rows.answers.items():
-        sets = as_sets(column, separator, declared, absent | {""})
+    for role, (owner, column) in rows.facts.items():
+        sets = _as_sets(column, separator, declared, absent | {""})
         code, distinct = pd.factorize(pd.Series(sets, dtype=object))
         stated, place = np.unique(
-            _marks(distinct, names, missing, role), axis=0, return_inverse=True
+            _marks(distinct.tolist(), names, missing, role), axis=0, return_inverse=True
         )
         own = one_per_item(owner, np.append(place, NO_ANSWER)[code], rows.items, f"{role} answer")
         answers[role] = np.vstack([stated, np.full(len(names), NO_ANSWER, np.int8)])[own]
@@ -97,7 +95,7 @@ def from_table(
         coders=coders,
         classes=names,
         codes=SetCodes(*kept[:2], marks[kept[2].astype(int)], **answers),
-        source=source,
+        source=log.source,
         dropped=dropped,
     )
 
@@ -144,3 +142,70 @@ def _require_size(classes: pd.Index, rows: int) -> None:
             f"{MOST_CLASSES:,} classes, and {MOST_VERDICTS:,} sets times classes. Check "
             "separator=, or drop the rare classes."
         )
+
+
+def _as_sets(
+    cells: Iterable[Any], separator: str | None, classes: Sequence[Hashable], absent: set[Any]
+) -> list[tuple[Hashable, ...] | None]:
+    """Each cell's names, or None where it is None, NaN or among the `absent` class keys."""
+    whole, parsed = set(map(class_key, classes)), {}
+
+    def names(cell: Any) -> tuple[Hashable, ...] | None:
+        if isinstance(cell, _LISTS):
+            return _checked(cell.tolist() if isinstance(cell, np.ndarray) else cell)
+        if pd.isna(cell) or class_key(_checked([cell])[0]) in absent - whole:
+            return None
+        if not isinstance(cell, str) or class_key(cell) in whole:
+            return (cell,)
+        if cell not in parsed:
+            parsed[cell] = _split(cell.strip(), separator)
+        return parsed[cell]
+
+    return [names(cell) for cell in cells]
+
+
+def _find_separator(
+    cells: Iterable[Any], classes: Sequence[Hashable], notices: list[str]
+) -> str | None:
+    """The first of the usual separators that some cell has."""
+    whole = set(map(class_key, classes))
+    texts = sorted({cell.strip() for cell in cells if isinstance(cell, str)})
+    texts = [text for text in texts if not _bracketed(text) and class_key(text) not in whole]
+    for separator in _SEPARATORS:
+        if example := next((text for text in texts if separator in text), None):
+            notices.append(
+                f"Split cells such as {listed([example])} at {separator!r}. "
+                "If that is part of a name, set separator=."
+            )
+            return separator
+    return None
+
+
+def _bracketed(text: str) -> bool:
+    return text[:1] + text[-1:] in _BRACKETS
+
+
+def _split(text: str, separator: str | None) -> tuple[Hashable, ...]:
+    if _bracketed(text):
+        for parse in (json.loads, ast.literal_eval):
+            try:
+                value = parse(text)
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+            if isinstance(value, list | tuple | set):
+                return _checked(value)
+        if text[0] != "(" or not text[1:-1].strip():  # "(none)" may be a name
+            text = text[1:-1]
+            separator = separator if separator and separator in text else ","
+    parts = text.split(separator) if separator else [text]
+    return tuple(part.strip() for part in parts if part.strip())
+
+
+def _checked(names: Iterable[Any]) -> tuple[Hashable, ...]:
+    for name in names:
+        if isinstance(name, _LISTS) or not isinstance(name, Hashable):
+            raise AlmaError(
+                f"A label set holds {listed([name])}, which cannot be a class. "
+                "Give each cell a flat list of texts or numbers."
+            )
+    return tuple(names)

@@ -1,19 +1,48 @@
-"""From a table of readings, or of each coder's clusters, to mentions."""
+"""From a long table of readings, or of each coder's clusters, to mentions."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from alma_models.data import NO_ANSWER
-from alma_models.data.building import answers_by_item, one_per_item, whole_numbers
 from alma_models.data.mentions import NEW, OLD, Judgements, Mentions, Places, class_and_target
-from alma_models.data.names import code_keys, code_names, factorize, id_text, natural_order, recode
-from alma_models.errors import AlmaError, require_choice
+from alma_models.data.names import (
+    code_keys,
+    code_names,
+    factorize,
+    id_text,
+    locate,
+    natural_order,
+    outer_codes,
+    recode,
+)
+from alma_models.errors import AlmaError
+from alma_models.readers.base import Log, ReadOptions, Traits, ignored
 from alma_models.readers.columns import column_called, find_column, require_column
-from alma_models.readers.records import ignored
+from alma_models.readers.rows import (
+    answers_by_item,
+    note_dropped,
+    one_per_item,
+    whole_numbers,
+    without_repeats,
+)
 from alma_models.text import counted, listed
+
+OPTIONS: tuple[str, ...] = (
+    "item",
+    "document",
+    "coder",
+    "label",
+    "entity",
+    "sentence",
+    "start",
+    "end",
+)
+OPTIONS += ("gold", "known", "missing", "repeats")
+TRAITS = Traits()
+
 
 _USUAL = {
     "item": "mention mentionid markable markableid",
@@ -34,38 +63,9 @@ def recognises(table: pd.DataFrame) -> bool:
     return any(cell.endswith(")") and cell.startswith((f"{NEW}(", f"{OLD}(")) for cell in head)
 
 
-def from_table(
-    table: pd.DataFrame,
-    source: str,
-    notices: list[str],
-    *,
-    item: Hashable | Sequence[Hashable] | None = None,
-    document: Hashable | None = None,
-    coder: Hashable | None = None,
-    label: Hashable | None = None,
-    entity: Hashable | None = None,
-    sentence: Hashable | None = None,
-    start: Hashable | None = None,
-    end: Hashable | None = None,
-    gold: Any = None,
-    known: Any = None,
-    missing: Sequence[Hashable] = (),
-    repeats: str = "keep",
-) -> Mentions:
-    """See docs/mentions.md."""
-    require_choice("repeats option", repeats, ("keep", "first", "last", "distinct"))
-    if isinstance(item, list | tuple):
-        if len(item) > 1 and document not in (None, item[-2]):
-            notices.append(ignored("document", "item= names the document's column too"))
-        if len(item) > 2:
-            notices.append(f"Ignored {listed(item[:-2])} in item=, which takes at most two.")
-        document, item = (document, *item)[-2:]
-    stated = {"item": item, "document": document, "entity": entity}
-    stated |= {"sentence": sentence, "start": start, "end": end}
-    found = {
-        role: column_called(table, _USUAL[role]) if name is None else find_column(table, role, name)
-        for role, name in stated.items()
-    }
+def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> Mentions:
+    repeats, notices, label = options.repeats_among(), log.notices, options.label
+    found = _columns(table, options, log)
     table, as_clusters = table.reset_index(drop=True), found["entity"] is not None and label is None
     rest = table.drop(columns=[name for name in found.values() if name is not None])
     if found["item"] is None:
@@ -74,24 +74,24 @@ def from_table(
         table[[found[r] for r in ("document", "item") if found[r] is not None]]
     )
     items = items.set_names(["document", "item"][-items.nlevels :])
-    who, coders = code_names(table[require_column(rest, "coder", coder)])
+    who, coders = code_names(table[require_column(rest, "coder", options.coder)])
     places = _places(table, found, mention, items)
-    if entity is not None and not as_clusters:
+    if options.entity is not None and not as_clusters:
         notices.append(ignored("entity", "label= names the readings"))
     for role in Places._fields if places is None else ():
-        if stated[role] is not None:
+        if role in options.given:
             notices.append(ignored(role, "a mention's place needs both start= and end="))
 
     cells = {
         "label": table[found["entity"] if as_clusters else require_column(rest, "label", label)]
     }
     owner = dict.fromkeys(["label", "gold", "known"], mention)
-    for role, given in (("gold", gold), ("known", known)):
+    for role, given in (("gold", options.gold), ("known", options.known)):
         if isinstance(given, Mapping | pd.Series):
             owner[role], cells[role] = answers_by_item(given, items, role, notices)
         elif (name := find_column(rest, role, given)) is not None:
             cells[role] = table[name]
-    absent = {"", "nan", *(str(value).strip() for value in missing)}
+    absent = {"", "nan", *(str(value).strip() for value in options.missing)}
     cells = {role: _without(column, absent) for role, column in cells.items()}
     if as_clusters:
         rank = _order(items, places, notices)
@@ -101,23 +101,19 @@ def from_table(
     coded, readings = _coded(cells)
 
     dropped = {
-        "no mention": mention < 0,
-        "no coder": (mention >= 0) & (who < 0),
-        "no label": (mention >= 0) & (who >= 0) & (coded["label"] < 0),
+        "no mention": int((mention < 0).sum()),
+        "no coder": int(((mention >= 0) & (who < 0)).sum()),
+        "no label": int(((mention >= 0) & (who >= 0) & (coded["label"] < 0)).sum()),
     }
     rows = pd.DataFrame({"item": mention, "coder": who, "label": coded["label"]})
     rows = rows[(rows >= 0).all(axis=1)]
     if rows.empty:
         raise AlmaError(
-            f"{source or 'The table'} has no row with a mention, a coder and a label. "
+            f"{log.source or 'The table'} has no row with a mention, a coder and a label. "
             "Check that item=, coder= and label= name the right columns."
         )
-    if repeats != "keep":
-        same = rows if repeats == "distinct" else rows[["item", "coder"]]
-        dropped["a repeated label"] = same.duplicated(keep="last" if repeats == "last" else "first")
-        rows = rows[~dropped["a repeated label"]]
-    counts = {reason: int(which.sum()) for reason, which in dropped.items() if which.any()}
-    notices += [f"Dropped {counted(n, 'row')} with {reason}." for reason, n in counts.items()]
+    usable, rows = len(rows), without_repeats(rows, repeats)
+    dropped = note_dropped(dropped | {"a repeated label": usable - len(rows)}, notices)
     if again := int(rows.duplicated(["item", "coder"]).sum()):
         notices.append(f"Kept {counted(again, 'repeat')}, where a coder judged a mention again.")
     active, rows["coder"] = np.unique(rows["coder"], return_inverse=True)
@@ -132,11 +128,26 @@ def from_table(
         coders=coders[active].rename("coder"),
         readings=readings,
         classes=pd.Index(sorted({class_and_target(reading)[0] for reading in readings})),
-        codes=Judgements(*rows.sort_values(list(rows)).to_numpy(np.int32).T.copy(), *answers),
+        codes=Judgements(*rows.sort_values([*rows.columns]).to_numpy(np.int32).T.copy(), *answers),
         places=places,
-        source=source,
-        dropped=counts,
+        source=log.source,
+        dropped=dropped,
     )
+
+
+def _columns(table: pd.DataFrame, options: ReadOptions, log: Log) -> dict[str, Hashable]:
+    """The column of each role that is a mention's own, or None."""
+    stated = {role: getattr(options, role) for role in _USUAL}
+    if isinstance(item := options.item, list | tuple):
+        if len(item) > 1 and options.document not in (None, item[-2]):
+            log.note(ignored("document", "item= names the document's column too"))
+        if len(item) > 2:
+            log.note(f"Ignored {listed(item[:-2])} in item=, which takes at most two.")
+        stated["document"], stated["item"] = (options.document, *item)[-2:]
+    return {
+        role: column_called(table, _USUAL[role]) if name is None else find_column(table, role, name)
+        for role, name in stated.items()
+    }
 
 
 def _without(column: pd.Series, absent: set[str]) -> pd.Series:
@@ -173,7 +184,7 @@ def _as_links(
     entity: pd.Series, mention: np.ndarray, coder: np.ndarray, items: pd.Index, rank: np.ndarray
 ) -> pd.Series:
     """Each mention is linked to the nearest before it in its cluster, or else is new."""
-    document = items.codes[0][mention] if items.nlevels > 1 else 0
+    document = outer_codes(items)[mention]
     rows = pd.DataFrame({"document": document, "coder": coder, "entity": entity, "item": mention})
     rows = rows[(mention >= 0) & entity.notna()]
     distinct = rows.drop_duplicates().sort_values("item", key=lambda item: rank[item])
@@ -199,5 +210,5 @@ def _coded(cells: Mapping[str, pd.Series]) -> tuple[dict[str, np.ndarray], pd.In
     spelt = [f"{kind}({target})" for kind, target in parts]
     readings = pd.Index(natural_order(set(spelt)), name="label")
     edges = np.cumsum([len(column) for column in cells.values()])[:-1]
-    by_role = np.split(recode(codes, readings.get_indexer(spelt)), edges)
+    by_role = np.split(recode(codes, locate(spelt, readings)), edges)
     return dict(zip(cells, by_role, strict=True)), readings

@@ -1,36 +1,30 @@
-"""From a table to numeric ratings."""
-
-from collections.abc import Hashable, Sequence
+"""From a long table to numeric ratings."""
 
 import numpy as np
 import pandas as pd
 
-from alma_models.data.building import Answers, one_per_item
 from alma_models.data.numbers import as_numbers
 from alma_models.data.ratings import RatingCodes, Ratings, usual_range
-from alma_models.readers.coded_rows import Rows
+from alma_models.readers.base import Log, ReadOptions, Traits
+from alma_models.readers.rows import Rows, one_per_item
 from alma_models.text import counted, listed
 
+OPTIONS = ("item", "coder", "label", "gold", "known", "missing", "repeats")
+TRAITS = Traits(wide=True)
 
-def from_table(
-    table: pd.DataFrame,
-    source: str,
-    notices: list[str],
-    *,
-    item: Hashable | Sequence[Hashable] | None = None,
-    coder: Hashable | None = None,
-    label: Hashable | None = None,
-    gold: Hashable | Answers | None = None,
-    known: Hashable | Answers | None = None,
-    missing: Sequence[Hashable] = (),
-    repeats: str = "keep",
-) -> Ratings:
-    """See `read`."""
-    rows = Rows.of(table, notices, item=item, coder=coder, label=label, gold=gold, known=known)
+
+def recognises(table: pd.DataFrame) -> bool:
+    """Never: numbers are classes, unless the user or the model asks for ratings."""
+    return False
+
+
+def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> Ratings:
+    missing, notices = options.missing, log.notices
+    rows = Rows.of(table, options, notices)
     numbers = as_numbers(rows.label, missing, "ratings", notices)
-    kept, coders, dropped = rows.kept(numbers, repeats, source, notices)
+    kept, coders, dropped = rows.kept(numbers, options, log)
     answers = dict.fromkeys(("gold", "known"), np.full(len(rows.items), np.nan))
-    for role, (owner, cells) in rows.answers.items():
+    for role, (owner, cells) in rows.facts.items():
         code, values = pd.factorize(as_numbers(cells, missing, f"{role} answers", notices))
         own = one_per_item(owner, code, rows.items, f"{role} answer")
         answers[role] = np.append(values, np.nan)[own]
@@ -43,4 +37,4 @@ def from_table(
             f"Kept {counted(len(far), 'rating')} far from the rest, such as {listed(examples)}. "
             "If a number means no rating, say so with missing=."
         )
-    return Ratings(items=rows.items, coders=coders, codes=codes, source=source, dropped=dropped)
+    return Ratings(items=rows.items, coders=coders, codes=codes, source=log.source, dropped=dropped)

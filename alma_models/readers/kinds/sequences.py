@@ -1,4 +1,4 @@
-"""From a table of tags, or of character spans, to sequences."""
+"""From a long table of tags, or of character spans, to sequences."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -9,13 +9,26 @@ import pandas as pd
 
 from alma_models.data.classes import declared_order
 from alma_models.data.names import id_text, locate
-from alma_models.data.sequence_building import build_sequences
 from alma_models.data.sequences import Sequences
 from alma_models.errors import AlmaError
-from alma_models.readers.character_spans import Tokenizer, tagged_tokens, tokenize
-from alma_models.readers.columns import column_called, find_column, require_column
-from alma_models.readers.records import ignored
+from alma_models.readers.base import Log, ReadOptions, Traits, ignored
+from alma_models.readers.columns import (
+    column_called,
+    find_column,
+    no_column,
+    require_column,
+    roles_among,
+)
+from alma_models.readers.kinds.sequences_conll import FORMATS
+from alma_models.readers.kinds.sequences_ner import assemble
+from alma_models.readers.kinds.sequences_spans import tagged_tokens, tokenize
+from alma_models.readers.kinds.sequences_tags import build_sequences
 from alma_models.text import listed
+
+OPTIONS: tuple[str, ...] = ("sequence", "position", "token", "text", "start", "end", "coder")
+OPTIONS += ("label", "gold", "known", "scheme", "tokenizer", "classes", "missing", "repeats")
+TRAITS = Traits(answer_keys=("sequence", "position"), formats=FORMATS, archives={"ner": assemble})
+
 
 _USUAL = {
     "sequence": "sequence sequenceid seq seqid sentence sentenceid sentid document documentid doc "
@@ -35,75 +48,63 @@ def recognises(table: pd.DataFrame) -> bool:
     return {"sequence", "position", "token"} <= has or {"text", "start", "end"} <= has
 
 
-def from_table(
-    table: pd.DataFrame,
-    source: str,
-    notices: list[str],
-    *,
-    sequence: Hashable | Sequence[Hashable] | None = None,
-    position: Hashable | None = None,
-    token: Hashable | None = None,
-    text: Hashable | None = None,
-    start: Hashable | None = None,
-    end: Hashable | None = None,
-    coder: Hashable | Sequence[Hashable] | None = None,
-    label: Hashable | None = None,
-    gold: Any = None,
-    known: Any = None,
-    scheme: str | None = None,
-    tokenizer: Tokenizer | None = None,
-    classes: Sequence[Hashable] | None = None,
-    missing: Sequence[Hashable] = (),
-    repeats: str = "distinct",
-) -> Sequences:
-    """See docs/sequences.md."""
-    stated = {"position": position, "token": token, "text": text, "start": start, "end": end}
-    found = {role: _column(table, role, name) for role, name in (stated | {"label": label}).items()}
+def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> Sequences:
+    _require_single_values(table)
+    sequence, coder = options.sequence, options.coder
+    found = {role: _column(table, role, getattr(options, role)) for role in list(_USUAL)[1:]}
     key = sequence if isinstance(sequence, list | tuple) else [_column(table, "sequence", sequence)]
     by_character = found["start"] is not None and found["token"] is None
     if by_character and key == [None]:
         key = [found["text"]]
     needed = {"sequence": key[0]} | {r: found[r] for r in ("text", "end") if by_character}
     for role in (role for role, name in needed.items() if name is None):
-        raise AlmaError(
-            f"Cannot tell which of the columns {listed(table.columns, 20)} holds the {role}. "
-            f"Name it with {role}=."
-        )
+        raise no_column(table, role)
     table = table.reset_index(drop=True)
     long = pd.DataFrame({r: table[name] for r, name in found.items() if name is not None})
     long["sequence"] = _joined(table[[find_column(table, "sequence", name) for name in key]])
     rest = table.drop(columns=[*key, *found.values()], errors="ignore")
-    answers = {"gold": gold, "known": known}
-    if gold is None and not by_character:
+    answers = {"gold": options.gold, "known": options.known}
+    if options.gold is None and not by_character:
         answers["gold"] = find_column(rest, "gold", None)
     for role, name in answers.items():
-        if isinstance(name, Hashable) and id_text(name) in (names := {id_text(c): c for c in rest}):
+        if isinstance(name, Hashable) and id_text(name) in (
+            names := {id_text(c): c for c in rest.columns}
+        ):
             long[role], answers[role] = rest.pop(names[id_text(name)]), None
 
     if by_character:
-        unused = {"position": position} | {role: True for role in answers if role in long}
+        rows, unused = "spans of characters", ["position", *(r for r in answers if r in long)]
     else:
-        unused = {"text": text, "start": start, "end": end, "tokenizer": tokenizer}
-    rows = "spans of characters" if by_character else "tokens"
-    notices += [ignored(k, f"the rows are {rows}") for k, v in unused.items() if v is not None]
+        rows, unused = "tokens", ["text", "start", "end", "tokenizer"]
+    log.notices += [ignored(k, f"the rows are {rows}") for k in unused if k in options.given]
     tagged = [long["label"]] if "label" in long else [column for _, column in rest.items()]
     scale = max(map(declared_order, tagged), key=len, default=[])
 
     dropped: dict[str, int] = {}
     if by_character:
-        long, dropped = tagged_tokens(_spans(long, rest, coder), tokenizer or tokenize, notices)
+        long, dropped = tagged_tokens(
+            _spans(long, rest, coder), options.tokenizer or tokenize, log.notices
+        )
     elif "label" in long:
         long["coder"] = rest[require_column(rest, "coder", coder)]
         long["position"] = _positions(long, ["sequence", "coder"])
     else:
         long["position"] = _positions(long, ["sequence"])
-        long = _melted(long, rest, coder, missing)
+        long = _melted(long, rest, coder, options.missing)
     for role, given in answers.items():
         long = long if given is None else _with_answers(long, role, given)
-    options = {"scheme": scheme, "classes": classes, "missing": missing, "repeats": repeats}
-    options["scale"] = scale
-    data = build_sequences(long.assign(token=long.get("token", "")), source=source, **options)  # type: ignore[arg-type]
+    data = build_sequences(long.assign(token=long.get("token", "")), options, scale, log.source)
     return replace(data, dropped={**dropped, **data.dropped})
+
+
+def _require_single_values(table: pd.DataFrame) -> None:
+    for name, column in table.items():
+        is_read = column.dtype == object and roles_among([name])
+        if is_read and any(isinstance(cell, list | dict) for cell in column):
+            raise AlmaError(
+                f"Column {name!r} holds lists or objects. Give each token, or each span, a row "
+                "with one text or number in each cell."
+            )
 
 
 def _column(table: pd.DataFrame, role: str, given: Any) -> Hashable | None:

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alma_models.data.building import Answers
-from alma_models.data.names import as_index
+from alma_models.data.names import Answers, as_index
 from alma_models.data.numbers import as_numbers
 from alma_models.data.ratings import RatingCodes, Ratings
 from alma_models.errors import AlmaError

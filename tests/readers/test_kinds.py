@@ -11,13 +11,13 @@ import pytest
 
 import alma_models as alma
 from alma_models.cli import main
-from alma_models.readers.formats import FORMATS, as_long
-from alma_models.readers.reading import examine
-from alma_models.readers.records import Log, Request
-from alma_models.readers.sheets import open_sheets
-from tests import exports
-from tests.exports import annotation, as_csv, as_lines, as_workbook, as_zip, reading, saved
-from tests.test_reading_properties import survives
+from alma_models.readers.base import Log, ReadOptions
+from alma_models.readers.files.sheets import open_sheets
+from alma_models.readers.formats import as_long, formats_for
+from alma_models.readers.reading import KINDS, examine
+from tests.readers import exports
+from tests.readers.exports import annotation, as_csv, as_lines, as_workbook, as_zip, reading, saved
+from tests.readers.test_invariance import survives
 
 TEXT = " Ada  met Bo"  # tidying its spaces would move the spans
 SPANS = {"u": [(1, 4, "PER"), (10, 12, "PER")], "v": [(1, 5, "PER")], "w": []}
@@ -231,17 +231,17 @@ def test_spans_are_not_taken_for_classes(tmp_path):
 
 def test_the_real_export_of_spans(data_dir):
     path = data_dir / "exports/label_studio/json_min/NLP_POS.json"
-    request, log = Request(), Log()
-    spans = as_long(open_sheets([path], request, log), request, log).table
+    options, log = ReadOptions(), Log()
+    spans = as_long(open_sheets(path, options, log), options, KINDS, log).table
     assert (len(spans), spans["sequence"].nunique(), spans["coder"].nunique()) == (910, 20, 2)
     table = alma.read(path).to_frame()
     assert (table["sequence"].nunique(), table["coder"].nunique()) == (20, 2)
 
 
 def test_each_example_in_the_manual_is_of_its_format(tmp_path):
-    page = (Path(__file__).parents[1] / "docs/formats.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/formats.md").read_text(encoding="utf-8")
     sections = re.findall(r"^### (\w+)\n(.*?)(?=^##)", page, re.DOTALL | re.MULTILINE)
-    assert {name for name, _ in sections} == set(FORMATS) - {"by_item"}
+    assert {name for name, _ in sections} == set(formats_for(KINDS)) - {"by_item"}
     for name, section in sections:
         for example in re.findall(r"```\w+\n(.*?)```", section, re.DOTALL):
             path = saved(tmp_path, "ann", example)

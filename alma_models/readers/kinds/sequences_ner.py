@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 import pandas as pd
 
 from alma_models.errors import require_choice
-from alma_models.readers.conll import aligned_tags, parse, token_table
+from alma_models.readers.kinds.sequences_conll import aligned_tags, parse, token_table
 from alma_models.text import counted
 
 PARTS = {"validation": "val", "test": "test"}
@@ -37,7 +37,8 @@ def assemble(path: Path, notices: list[str], part: str | None = None) -> pd.Data
         tags, unmatched = aligned_tags(gold, given, f"{name} and its gold")
         lost += unmatched
         nameless += sum(map(bool, map(str.strip, texts[name].split("\n")))) - sum(map(len, given))
-        tables.append(table.assign(label=tags, coder=[t and number[name.parts[3]] for t in tags]))
+        coder = [tag and number[name.parts[3]] for tag in tags]
+        tables.append(table.join(pd.DataFrame({"label": tags, "coder": coder})))
     notices.append(
         f"Dropped {counted(nameless, 'tag')} with no token, and {lost:,} whose token did not align."
     )

@@ -1,34 +1,48 @@
-"""JSON and JSON Lines into tables."""
+"""JSON and JSON Lines into tables. Numbers stay as written, and no key is lost."""
 
+import ast
+import json
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from alma_models.errors import AlmaError
-from alma_models.readers import limits
-from alma_models.readers.cells import any_column, tidy_name, verbatim_columns
+from alma_models.readers.base import Log
 from alma_models.readers.columns import roles_among
-from alma_models.readers.json_text import after_comments, parse_values
-from alma_models.readers.limits import require_within
-from alma_models.readers.records import Log
+from alma_models.readers.files.cells import any_column, is_blank, tidy_name, verbatim_columns
+from alma_models.readers.files.contents import (
+    MOST_CELLS,
+    MOST_COLUMNS,
+    MOST_DEPTH,
+    MOST_JSON_BYTES,
+    require_within,
+)
 from alma_models.text import listed
 
 _OF_RECORD = re.compile(r"^_input_hash$|^fields$|\.responses$")  # an export of just one
 _OPENING = re.compile(r'\{\s*(["\'}]|$)|\[\s*([\[{\]]|"[^"]*"\s*[,\]]|$)')
+_NOT_BRACKETS = re.compile(r'(?:"(?:[^"\\]++|\\.?)*+"?|[^"\[\]{}]++)++', re.DOTALL)
+_BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]++|(?://|#)[^\r\n]*+)*+")
+_ESCAPES = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
+_ATOM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\w.+-]++"""
+_FLAT_LIST = re.compile(rf"\[(?:\s*+(?:{_ATOM})\s*+,?)*+\s*+\]")
 
 
 def is_json(content: bytes) -> bool:
     """By its first characters, since a header can start with a bracket too."""
     head = content[:10_000].decode(errors="ignore")
-    return bool(_OPENING.match(head, after_comments(head)))
+    return bool(_OPENING.match(head, _after_comments(head)))
 
 
 def read_json(name: str, content: bytes, log: Log) -> tuple[pd.DataFrame, str]:
     """A table with a row per record, or with the keys and values of nested objects."""
-    require_within(name, len(content), limits.MOST_JSON_BYTES, "bytes of JSON")
-    values = parse_values(name, content.decode())
+    require_within(name, len(content), MOST_JSON_BYTES, "bytes of JSON")
+    values = _parse_values(name, content.decode())
     if all(isinstance(value, list) for value in values) and (
         len(values) == 1 or all(isinstance(row, dict) for value in values for row in value)
     ):
@@ -36,6 +50,27 @@ def read_json(name: str, content: bytes, log: Log) -> tuple[pd.DataFrame, str]:
     elif len(values) == 1:
         return _from_object(name, values[0], log)
     return _from_records(name, values), "table"
+
+
+def parse_cell(cell: Any) -> Any:
+    """A cell's list or object, also where it was written out as JSON or by Python or NumPy."""
+    if isinstance(cell, np.ndarray | tuple | list):
+        return [part if isinstance(part, str) else parse_cell(part) for part in cell]
+    if is_blank(cell):
+        return None
+    if not isinstance(cell, str) or cell.lstrip()[:1] + cell.rstrip()[-1:] not in ("[]", "{}"):
+        return cell
+    cell = cell.strip()
+    with suppress(AlmaError):
+        if len(values := _parse_values("A cell", cell)) == 1:
+            return values[0]
+    try:
+        if _FLAT_LIST.fullmatch(cell):  # NumPy writes no commas, so Python would join the texts
+            return [ast.literal_eval(atom) for atom in re.findall(_ATOM, cell)]
+        found = ast.literal_eval(cell)
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return cell
+    return found if isinstance(found, list | dict) else cell
 
 
 def _from_object(name: str, whole: dict[str, Any], log: Log) -> tuple[pd.DataFrame, str]:
@@ -47,7 +82,7 @@ def _from_object(name: str, whole: dict[str, Any], log: Log) -> tuple[pd.DataFra
     if parts and all(isinstance(part, dict) for part in parts):
         if names_roles:  # a column under each key, as pandas writes by default
             rows = list(dict.fromkeys(row for part in parts for row in part))
-            require_within(name, len(rows) * len(parts), limits.MOST_CELLS, "cells")
+            require_within(name, len(rows) * len(parts), MOST_CELLS, "cells")
             return _table(name, {k: [*map(part.get, rows)] for k, part in whole.items()}), "table"
         if len(roles_among(parts[0]) & {"coder", "label"}) == 2:  # a record under each key
             return _from_records(name, [{"id": k} | part for k, part in whole.items()]), "table"
@@ -75,8 +110,8 @@ def _from_records(name: str, records: Sequence[Any]) -> pd.DataFrame:
     if all(isinstance(record, dict) for record in records):
         records = _unnested(records)
         keys = dict.fromkeys(key for record in records for key in record)
-        require_within(name, len(keys), limits.MOST_COLUMNS, "columns")
-        require_within(name, len(keys) * len(records), limits.MOST_CELLS, "cells")
+        require_within(name, len(keys), MOST_COLUMNS, "columns")
+        require_within(name, len(keys) * len(records), MOST_CELLS, "cells")
         return _table(name, {key: [record.get(key) for record in records] for key in keys})
     header, *rows = records
     if all(isinstance(row, list | tuple) and len(row) == len(header) for row in records) and (
@@ -128,3 +163,63 @@ def _unknown_structure(name: str) -> AlmaError:
         f"{name} is JSON, but neither a list of records nor labels nested by item and coder. "
         'Save it as records such as {"item": "a", "coder": "ann", "label": "yes"}.'
     )
+
+
+def _parse_values(name: str, text: str) -> list[Any]:
+    """Every value in a text: one for JSON, and one a line for JSON Lines."""
+    _require_shallow(name, text)
+    if "\\ud" in text or "\\uD" in text:  # half an emoji, left by a cut, cannot be written out
+        text = _ESCAPES.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
+    values, place = [], _after_comments(text)
+    try:
+        while place < len(text):
+            value, place = _DECODER.raw_decode(text, place)
+            values.append(value)
+            place = _after_comments(text, place)
+    except json.JSONDecodeError as error:
+        before = text[max(0, error.pos - 200) : error.pos + 1]
+        cause = "a comma after the last entry" if re.search(r",\s*[\]}]$", before) else error.msg
+        raise AlmaError(
+            f"{name} is not valid JSON at line {error.lineno}, column {error.colno} ({cause}). "
+            "Correct it there, or export it again if it was cut short."
+        ) from error
+    except KeyError as error:
+        raise AlmaError(
+            f"{name} has the key {listed(error.args)} twice in one object, so a value would "
+            "be lost. Remove one, or save the labels as a table with a row for each."
+        ) from error
+    return values
+
+
+def _after_comments(text: str, place: int = 0) -> int:
+    """Where the next value starts."""
+    found = _BETWEEN_VALUES.match(text, place)
+    return found.end() if found else place
+
+
+def _require_shallow(name: str, text: str) -> None:
+    if text.count("[") + text.count("{") <= MOST_DEPTH:
+        return
+    brackets = np.frombuffer(_NOT_BRACKETS.sub("", text).encode(), np.uint8)
+    depth = np.where(np.isin(brackets, list(b"[{")), 1, -1).cumsum()
+    if depth.max(initial=0) > MOST_DEPTH:
+        raise AlmaError(
+            f"{name} is nested past the limit of {MOST_DEPTH} levels, "
+            "which no export comes near. Check that it is the right file."
+        )
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
+    return found
+
+
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_object,
+    parse_int=str,
+    parse_float=str,
+    parse_constant=lambda word: None if word == "NaN" else word,
+    strict=False,
+)

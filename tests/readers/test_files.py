@@ -16,8 +16,8 @@ import alma_models as alma
 from alma_models.cli import main
 from alma_models.data.names import code_names, natural_order
 from alma_models.files import csv_text
-from alma_models.readers import limits, parsing
-from tests.exports import NAMES, as_csv, as_workbook, as_zip, reading, rows_of, saved
+from alma_models.readers.files import contents, delimited
+from tests.readers.exports import NAMES, as_csv, as_workbook, as_zip, reading, rows_of, saved
 
 ROWS = [("007", "u", "no"), ("007", "zoë", "yes"), ("7", "u", "yes"), ("7", "zoë", "yes")]
 HEADER, BODY = "item,coder,label\n", as_csv(ROWS, lineterminator="\n")
@@ -76,6 +76,12 @@ def test_a_long_table_without_a_header(tmp_path):
     with pytest.raises(alma.AlmaError, match="no header row"):
         reading(tmp_path, BODY.replace("no", "yes"))
     assert rows_of(reading(tmp_path, BODY, item="1", coder="2", label="3")) == ROWS
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_unmarked_utf16_may_start_with_any_letter(tmp_path, encoding):
+    content = "Имя,coder,label\na,u,x\n".encode(encoding)
+    assert rows_of(reading(tmp_path, content, item="Имя")) == [("a", "u", "x")]
 
 
 def test_other_encodings_can_be_named(tmp_path):
@@ -237,7 +243,7 @@ def test_workbooks(tmp_path):
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     content = as_workbook(labels=[NAMES, *ROWS])
-    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    monkeypatch.setitem(sys.modules, "openpyxl.reader.excel", None)
     with pytest.raises(alma.AlmaError, match=r"alma-models\[excel\]"):
         reading(tmp_path, content)
 
@@ -256,14 +262,14 @@ def test_limits(tmp_path, monkeypatch):
     with pytest.raises(alma.AlmaError, match="limit of 100 levels"):
         reading(tmp_path, "[" * 100_000)
     with (tmp_path / "huge").open("wb") as sparse:
-        sparse.truncate(limits.MOST_BYTES + 1)
+        sparse.truncate(contents.MOST_BYTES + 1)
     with pytest.raises(alma.AlmaError, match="limit of 2,000,000,000 bytes"):
         alma.read(tmp_path / "huge")
     with pytest.raises(alma.AlmaError, match="limit of 20,000 columns"):
         reading(tmp_path, "x," * 30_000)
     with pytest.raises(alma.AlmaError, match="limit is 1,000 classes"):
         reading(tmp_path, HEADER + "".join(f"a,u,{n}\n" for n in range(1001)))
-    monkeypatch.setattr(limits, "FREE_EXPANSION", 100_000)
+    monkeypatch.setattr(contents, "FREE_EXPANSION", 100_000)
     for bomb in (gzip.compress(b"a" * 5_000_000), as_zip({"a.csv": b"a" * 5_000_000})):
         with pytest.raises(alma.AlmaError, match="bytes unpacked"):
             reading(tmp_path, bomb)
@@ -281,7 +287,7 @@ def test_many_names_sort_as_few_do(stems):
 
 @pytest.mark.parametrize("stems", [[""], ["item_"], ["é", "b"], ['a,\n"b"']])
 def test_a_file_of_many_blocks_reads_as_its_table_does(tmp_path, monkeypatch, stems):
-    monkeypatch.setattr(parsing, "BLOCK", 60_000)
+    monkeypatch.setattr(delimited, "BLOCK", 60_000)
     rng = np.random.default_rng(0)
     numbers = rng.integers([[900, 10**12, 3]] * 12_000).tolist()
     rows = [

@@ -1,20 +1,21 @@
 """From paths to tables, whatever kind of file holds them."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from alma_models.errors import AlmaError
+from alma_models.readers.base import Format, Log, ReadOptions, Sheet, Source
 from alma_models.readers.columns import plain, roles_among
-from alma_models.readers.conll import conll_table, is_conll
-from alma_models.readers.decoding import as_utf8
-from alma_models.readers.delimited import parse_delimited
-from alma_models.readers.excel import sheets_as_csv
-from alma_models.readers.json_files import is_json, read_json
-from alma_models.readers.opening import contents
-from alma_models.readers.parquet import read_parquet
-from alma_models.readers.records import Log, Request, Sheet
+from alma_models.readers.files.contents import as_utf8, contents, file_name
+from alma_models.readers.files.delimited import parse_delimited
+from alma_models.readers.files.excel import sheets_as_csv
+from alma_models.readers.files.json_files import is_json, read_json
+from alma_models.readers.files.parquet import read_parquet
 from alma_models.text import listed
 
 _FOREIGN = {
@@ -28,14 +29,27 @@ _FOREIGN = {
 }
 
 
-def open_sheets(paths: Sequence[Path], request: Request, log: Log) -> list[Sheet]:
-    """Every table in the files."""
+def open_sheets(
+    source: Source, options: ReadOptions, log: Log, formats: Mapping[str, Format] = {}
+) -> list[Sheet]:
+    """Every table in the source. `formats` may parse text that is neither delimited nor JSON."""
+    if isinstance(source, np.ndarray) and source.ndim == 2:
+        source = pd.DataFrame(source)
+    if isinstance(source, pd.DataFrame):
+        return [_from_memory(source)]
+    given: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
+    if not given or not all(isinstance(path, str | os.PathLike) for path in given):
+        raise AlmaError(
+            f"Cannot read this {type(source).__name__}. Give a path, several, or a DataFrame."
+        )
+    paths = [Path(path).expanduser() for path in given]
+    log.source = log.source or ", ".join(map(file_name, paths))
     if len({path.resolve() for path in paths}) < len(paths):
         raise AlmaError(f"A file is given twice among {listed(paths)}. Give each one once.")
     sheets, places = [], []
     for path in paths:
         for name, content in contents(path):
-            found = _sheets_of(name, content, request, log)
+            found = _sheets_of(name, content, options, formats, log)
             if len(paths) > 1:  # then a file is more likely a coder's than each of its sheets is
                 found = [sheet._replace(stem=_stem(name)) for sheet in found]
             sheets += found
@@ -47,40 +61,56 @@ def open_sheets(paths: Sequence[Path], request: Request, log: Log) -> list[Sheet
     return sheets
 
 
-def _sheets_of(name: str, content: bytes, request: Request, log: Log) -> list[Sheet]:
+def read_delimited(path: Path) -> pd.DataFrame:
+    """One CSV or TSV file as a table of text."""
+    log, (name, content) = Log(), contents(path)[0]
+    return parse_delimited(name, as_utf8(name, content, None, log), ReadOptions(), log)[0]
+
+
+def _from_memory(table: pd.DataFrame) -> Sheet:
+    if table.columns.has_duplicates or not len(table.columns):
+        raise AlmaError(f"The table's columns, [{listed(table.columns, 20)}], need distinct names.")
+    levels = [name for name in table.index.names if name and name not in table.columns]
+    table = table.reset_index(levels) if levels else table
+    return Sheet("The table", "table", table, keys=tuple(levels))
+
+
+def _sheets_of(
+    name: str, content: bytes, options: ReadOptions, formats: Mapping[str, Format], log: Log
+) -> list[Sheet]:
     for mark, advice in _FOREIGN.items():
         if content.startswith(mark):
             raise AlmaError(f"{name} is {advice}.")
     if content.startswith(b"PK\x03\x04"):
-        return _workbook(name, content, request, log)
-    if request.sheet is not None:
+        return _workbook(name, content, options, log)
+    if options.sheet is not None:
         raise AlmaError(f"{name} is not a workbook, so it has no sheets. Leave sheet= out.")
     if content.startswith(b"PAR1") and b"\0" in content:
         return [Sheet(name, _stem(name), read_parquet(name, content))]
-    content = as_utf8(name, content, request.encoding, log)
-    if is_conll(content, request):
-        return [Sheet(name, _stem(name), conll_table(name, content, log), "conll")]
+    content = as_utf8(name, content, options.encoding, log)
+    for shape, format in formats.items():
+        if format.parse and (table := format.parse(name, content, options, log)) is not None:
+            return [Sheet(name, _stem(name), table, shape)]
     if is_json(content):
         return [Sheet(name, _stem(name), *read_json(name, content, log))]
-    return [Sheet(name, _stem(name), *parse_delimited(name, content, request, log))]
+    return [Sheet(name, _stem(name), *parse_delimited(name, content, options, log))]
 
 
-def _workbook(name: str, content: bytes, request: Request, log: Log) -> list[Sheet]:
+def _workbook(name: str, content: bytes, options: ReadOptions, log: Log) -> list[Sheet]:
     """The sheets that hold labels, as long as they have the same columns."""
-    written = sheets_as_csv(name, content, request.sheet, log)
+    written = sheets_as_csv(name, content, options.sheet, log)
     if len(written) == 1:
         (cells,) = written.values()
-        return [Sheet(name, _stem(name), *parse_delimited(name, cells, request, log))]
-    named = {plain(column) for role in request.roles for column in request.named(role)}
-    chosen = []
+        return [Sheet(name, _stem(name), *parse_delimited(name, cells, options, log))]
+    named, chosen = options.column_names, []
     for title, cells in written.items():
         place = f"{name}, sheet {title}"
         try:
-            table, _ = parse_delimited(place, cells, request, Log(), ",")
+            table, _ = parse_delimited(place, cells, options, Log(), ",")
         except AlmaError:
             table = pd.DataFrame()
         if len(roles_among(table.columns) - {"gold"}) > 1 or named & set(map(plain, table.columns)):
-            chosen.append(Sheet(place, title, *parse_delimited(place, cells, request, log, ",")))
+            chosen.append(Sheet(place, title, *parse_delimited(place, cells, options, log, ",")))
     if len({frozenset(map(plain, sheet.table.columns)) for sheet in chosen}) != 1:
         raise AlmaError(f"{name} has the sheets {listed(written, 12)}. Choose one with sheet=.")
     log.note(

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import alma_models as alma
-from tests import exports
-from tests.exports import annotation, as_csv, as_lines, as_zip, reading, rows_of, saved
+from tests.readers import exports
+from tests.readers.exports import annotation, as_csv, as_lines, as_zip, reading, rows_of, saved
 
 ROWS = [("a", "u", "x"), ("a", "v", "y"), ("b", "u", "y"), ("b", "v", "y")]
 
@@ -57,7 +57,7 @@ def test_maces_rte_has_snows_labels(data_dir, rte):
     "tool",
     ["mturk", "toloka", "zooniverse", "prodigy", "argilla", "label studio", "label studio min"],
 )
-def test_case_27_an_annotation_in_two_exports_counts_once(tmp_path, tool):
+def test_an_annotation_in_two_exports_counts_once(tmp_path, tool):
     write = exports.WRITERS[tool]
     paths = [saved(tmp_path, "monday", write(ROWS[:3])), saved(tmp_path, "friday", write(ROWS[1:]))]
     with pytest.warns(alma.AlmaWarning, match="counted once"):
@@ -66,7 +66,7 @@ def test_case_27_an_annotation_in_two_exports_counts_once(tmp_path, tool):
     assert data.dropped == {"the id of another annotation": 2}
 
 
-def test_case_27_in_plain_tables(tmp_path):
+def test_a_copied_annotation_counts_once_in_plain_tables(tmp_path):
     header, rows = [["annotation_id", *exports.NAMES]], [(n, *row) for n, row in enumerate(ROWS)]
     first = saved(tmp_path, "1.csv", as_csv(header + rows[:3]))
     data = alma.read([first, saved(tmp_path, "2.csv", as_csv(header + rows[2:]))])

@@ -7,11 +7,16 @@ import pandas as pd
 import pyarrow as pa
 
 from alma_models.errors import AlmaError
-from alma_models.readers import limits
-from alma_models.readers.cells import any_column, text, text_column, tidy_name, verbatim_columns
-from alma_models.readers.coding import compact
 from alma_models.readers.columns import ROW_NAMES
-from alma_models.readers.limits import require_within
+from alma_models.readers.files.cells import (
+    any_column,
+    compact,
+    text,
+    text_column,
+    tidy_name,
+    verbatim_columns,
+)
+from alma_models.readers.files.contents import MOST_BYTES, MOST_CELLS, MOST_COLUMNS, require_within
 
 
 def read_parquet(name: str, content: bytes) -> pd.DataFrame:
@@ -22,9 +27,9 @@ def read_parquet(name: str, content: bytes) -> pd.DataFrame:
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(content))
         about = file.metadata
         size = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
-        require_within(name, size, limits.MOST_BYTES, "bytes unpacked")
-        require_within(name, about.num_columns, limits.MOST_COLUMNS, "columns")
-        require_within(name, about.num_rows * about.num_columns, limits.MOST_CELLS, "cells")
+        require_within(name, size, MOST_BYTES, "bytes unpacked")
+        require_within(name, about.num_columns, MOST_COLUMNS, "columns")
+        require_within(name, about.num_rows * about.num_columns, MOST_CELLS, "cells")
         # Texts stay coded, or one long text repeated in every row could fill the memory.
         texts = [field.name for field in file.schema_arrow if _is_text(field.type)]
         table = pyarrow.parquet.ParquetFile(

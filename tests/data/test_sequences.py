@@ -44,7 +44,7 @@ def test_plain_io(tags):
     assert vote(data).labels["label"].tolist() == ["B-PER", "I-PER", "O", "B-LOC"]
 
 
-def test_22_an_illegal_move_is_counted_and_the_vote_is_legal():
+def test_an_illegal_move_is_counted_and_the_vote_is_legal():
     with pytest.warns(alma.AlmaWarning, match="2 tags that BIO does not allow"):
         data = read([("the Ada", {"u": "O I-PER", "v": "O I-PER", "w": "O B-PER"})])
     assert (len(data), data.illegal) == (6, 2)

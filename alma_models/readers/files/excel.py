@@ -4,14 +4,12 @@ import csv
 import io
 import re
 import warnings
-import zipfile
 from typing import Any
 
 from alma_models.errors import AlmaError, require_choice
-from alma_models.readers import limits
-from alma_models.readers.cells import text
-from alma_models.readers.limits import require_within
-from alma_models.readers.records import Log
+from alma_models.readers.base import Log
+from alma_models.readers.files.cells import text
+from alma_models.readers.files.contents import MOST_BYTES, MOST_EXCEL_CELLS, require_within
 from alma_models.text import listed
 
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
@@ -21,7 +19,7 @@ _UNCALCULATED = re.compile(rb"</f>(<v ?/>|<v></v>)?</c>")
 def sheets_as_csv(name: str, content: bytes, wanted: str | None, log: Log) -> dict[str, bytes]:
     """The wanted sheet, or else every one that is visible and has cells."""
     try:
-        import openpyxl
+        from openpyxl.reader.excel import ExcelReader
     except ImportError as error:
         raise AlmaError(
             f"Reading {name} needs openpyxl. Install alma-models[excel], or save it as CSV."
@@ -29,16 +27,19 @@ def sheets_as_csv(name: str, content: bytes, wanted: str | None, log: Log) -> di
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it skips
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-            sheets = {sheet.title: sheet for sheet in book.worksheets}
+            reader = ExcelReader(io.BytesIO(content), read_only=True, data_only=True)
+            reader.read()
+            sheets = {sheet.title: sheet for sheet in reader.wb.worksheets}
             if wanted is not None:
                 require_choice("sheet", wanted, sheets)
                 sheets = {wanted: sheets[wanted]}
             elif hidden := [k for k, sheet in sheets.items() if sheet.sheet_state != "visible"]:
                 log.note(f"Skipped the hidden {listed(hidden)} of {name}. Read one with sheet=.")
                 sheets = {k: sheet for k, sheet in sheets.items() if k not in hidden}
-            archive = zipfile.ZipFile(io.BytesIO(content))
-            grids = {k: _grid(name, sheet, archive, log) for k, sheet in sheets.items()}
+            parts = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+            grids = {
+                k: _grid(name, s, reader.archive.read(parts[k]), log) for k, s in sheets.items()
+            }
     except AlmaError:
         raise
     except Exception as error:  # openpyxl has no error of its own for a damaged part
@@ -48,16 +49,16 @@ def sheets_as_csv(name: str, content: bytes, wanted: str | None, log: Log) -> di
     raise AlmaError(f"{name} is empty: it has no header and no rows. Export it again.")
 
 
-def _grid(name: str, sheet: Any, archive: zipfile.ZipFile, log: Log) -> list[list[str]]:
+def _grid(name: str, sheet: Any, source: bytes, log: Log) -> list[list[str]]:
+    """`source` is the sheet's XML, for the merged cells that a read-only sheet does not give."""
     sheet.reset_dimensions()  # some programs record a wrong size, which would cut the table short
     rows, cells, size = [], 0, 0
     for row in sheet.iter_rows(values_only=True):
         cells += len(row) + 1
-        require_within(name, cells, limits.MOST_EXCEL_CELLS, "cells in a sheet")
+        require_within(name, cells, MOST_EXCEL_CELLS, "cells in a sheet")
         rows.append([text(cell) for cell in row])
         size += sum(map(len, rows[-1]))  # a text is stored once, however many cells have it
-        require_within(name, size, limits.MOST_BYTES, "bytes unpacked")
-    source = archive.read(sheet._worksheet_path)  # a read-only sheet does not give its merges
+        require_within(name, size, MOST_BYTES, "bytes unpacked")
     for merged in _MERGED.findall(source):
         _fill_down(rows, merged.decode())
     if _UNCALCULATED.search(source):

@@ -4,15 +4,15 @@ import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable
 from typing import Any
 
 import pandas as pd
 
 from alma_models.errors import AlmaError
+from alma_models.readers.base import Tokenizer
+from alma_models.readers.rows import note_dropped
 from alma_models.text import counted, listed
 
-Tokenizer = Callable[[str], Iterable[tuple[int, int]]]
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")  # Chinese and Japanese
 
 
@@ -59,14 +59,14 @@ def tagged_tokens(
             ]
         if not tokens:
             notices.append(f"Left out the sequence {listed([sequence])}, which has no text.")
-    notices += [f"Dropped {counted(n, 'span')} with {why}." for why, n in dropped.items() if n]
+    counts = note_dropped(dropped, notices, "span")
     if widened:
         notices.append(
             f"Widened {counted(len(widened), 'span')} that began or ended inside a token: "
             f"{listed(widened)}. For other tokens, set tokenizer=."
         )
     columns = ["sequence", "position", "token", "char_start", "char_end", "coder", "label"]
-    return pd.DataFrame(rows, columns=columns), dict(+dropped)
+    return pd.DataFrame(rows, columns=columns), counts
 
 
 def _tags(

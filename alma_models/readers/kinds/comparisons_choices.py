@@ -1,26 +1,27 @@
 """What the readers of comparisons and of best-worst choices share."""
 
-import re
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from alma_models.data.building import whole_numbers
-from alma_models.data.choices import NOTHING, ChoiceCodes
+from alma_models.data.choices import NOTHING, ChoiceCodes, Choices
 from alma_models.data.names import as_index, code_names, factorize, id_text, locate, recode
-from alma_models.errors import AlmaError, require_choice
-from alma_models.readers.columns import find_column
+from alma_models.errors import AlmaError
+from alma_models.readers.base import Log, ReadOptions
+from alma_models.readers.checks import overlap_warnings
+from alma_models.readers.columns import find_column, no_column, plain
+from alma_models.readers.rows import (
+    active_coders,
+    note_dropped,
+    note_kept,
+    note_unused_counts,
+    whole_numbers,
+)
 from alma_models.text import counted, listed
 
-REPEATS = ("keep", "first", "last")
 UNKNOWN = -2
-
-
-def bare(text: object) -> str:
-    """Without case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", str(text).casefold())
 
 
 def column_for(
@@ -29,12 +30,9 @@ def column_for(
     """The column that the user named, or else the one with the earliest of the usual names."""
     if given is not None:
         return find_column(table, role, given)
-    if found := [column for name in usual for column in table.columns if bare(column) == name]:
+    if found := [column for name in usual for column in table.columns if plain(column) == name]:
         return found[0]
-    raise AlmaError(
-        f"Cannot tell which of the columns {listed(table.columns, 20)} holds the {role}. "
-        f"Name it with {role}=."
-    )
+    raise no_column(table, role)
 
 
 def code_items(table: pd.DataFrame, columns: Sequence[Hashable]) -> tuple[np.ndarray, pd.Index]:
@@ -50,7 +48,7 @@ def code_items(table: pd.DataFrame, columns: Sequence[Hashable]) -> tuple[np.nda
     return np.column_stack(shown), items.rename("item")
 
 
-def code_answers(
+def code_choices(
     column: pd.Series, items: pd.Index, missing: Sequence[Hashable]
 ) -> tuple[np.ndarray, pd.Index, np.ndarray]:
     """Each row's distinct value or -1, those values, and the item that each names or UNKNOWN."""
@@ -62,7 +60,7 @@ def code_answers(
     return recode(codes, kept), values, np.where(named < 0, UNKNOWN, named)
 
 
-def code_coders(table: pd.DataFrame, coder: Hashable | None) -> tuple[np.ndarray, pd.Index | None]:
+def code_coders(table: pd.DataFrame, coder: object) -> tuple[np.ndarray, pd.Index | None]:
     """Each row's coder, and their names if the table has a column for them."""
     column = find_column(table, "coder", coder)
     return (np.zeros(len(table), np.int32), None) if column is None else code_names(table[column])
@@ -99,13 +97,11 @@ def assemble(
     items: pd.Index,
     coders: pd.Index | None,
     faults: Mapping[str, np.ndarray],
-    count: Hashable | None,
-    repeats: str,
-    source: str,
-    notices: list[str],
+    options: ReadOptions,
+    log: Log,
 ) -> dict[str, Any]:
     """The fields of the record, less the rows that have a fault, which are counted."""
-    require_choice("repeats option", repeats, REPEATS)
+    repeats = options.repeats_among(("keep", "first", "last"))
     if coders is None and repeats != "keep":
         raise AlmaError("These data name no coders, so they have no repeats. Leave repeats= out.")
     sound, dropped = np.ones(len(table), bool), {}
@@ -114,7 +110,7 @@ def assemble(
         sound &= ~faulty
     if not sound.any():
         raise AlmaError(
-            f"{source or 'The table'} has no row with different items and a choice among them. "
+            f"{log.source or 'The table'} has no row with different items and a choice among them. "
             "Check that the right columns are named."
         )
     rows = np.flatnonzero(sound)
@@ -124,28 +120,32 @@ def assemble(
         if repeats != "keep":
             rows, dropped["a repeated label"] = rows[~again], int(again.sum())
         elif again.any():
-            notices.append(
+            log.note(
                 f"Kept {counted(int(again.sum()), 'repeat')}, where a coder saw the same items in "
                 "the same order again. To keep one of each, set repeats= to 'first' or 'last'."
             )
-    if count is not None:
-        cells = table[find_column(table, "count", count)].iloc[rows]
+    if options.count is not None:
+        cells = table[find_column(table, "count", options.count)].iloc[rows]
         rows = rows.repeat(whole_numbers(cells, "The counts of rows", least=1))
-    elif unused := [column for column in table.columns if bare(column) in ("count", "n", "freq")]:
-        notices.append(f"Each row was counted once. If {listed(unused)} counts them, set count=.")
-    dropped = {reason: number for reason, number in dropped.items() if number}
-    notices += [f"Dropped {counted(n, 'row')} with {reason}." for reason, n in dropped.items()]
+    else:
+        note_unused_counts([name for name in table if plain(name) in ("count", "n", "freq")], log)
+    dropped = note_dropped(dropped, log.notices)
 
     codes = codes.take(rows)
-    if unseen := len(items) - np.count_nonzero(np.bincount(codes.shown.ravel() + 1)[1:]):
-        notices.append(f"Kept {counted(int(unseen), 'item')} with no label.")
-    names = pd.Index(["anyone"]) if coders is None else coders
-    active = np.bincount(codes.coder, minlength=len(names)) > 0
+    seen = int(np.count_nonzero(np.bincount(codes.shown.ravel() + 1)[1:]))
+    note_kept(0, len(items) - seen, log.notices)
+    coder, names = active_coders(codes.coder, pd.Index(["anyone"]) if coders is None else coders)
     return {
         "items": items,
-        "coders": names[active].rename("coder"),
-        "codes": codes._replace(coder=recode(codes.coder, active.cumsum() - 1)).in_order(),
-        "source": source,
+        "coders": names,
+        "codes": codes._replace(coder=coder).in_order(),
+        "source": log.source,
         "dropped": dropped,
         "anonymous": coders is None,
     }
+
+
+def check(data: Choices) -> list[str]:
+    """Two coders share an item if it was shown to both."""
+    shown, coder = data.codes.shown, data.codes.coder
+    return overlap_warnings(data, (shown[shown != NOTHING], coder[np.nonzero(shown != NOTHING)[0]]))

@@ -3,24 +3,25 @@
 import difflib
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from alma_models.errors import AlmaError
-from alma_models.readers.records import Log, Long, Request, Sheet, ignored
+from alma_models.readers.base import Format, Log, LongTable, ReadOptions, Sheet, ignored
+from alma_models.readers.files.sheets import open_sheets
 from alma_models.text import counted, listed
 
 Lines = list[list[str]]  # of one sequence: each line's cells
-
-FORMAT = "conll"
 _TAG = re.compile(r"[O?_BI]|[BILUES]-[^\s,;]+")
 
 
-def is_conll(content: bytes, request: Request) -> bool:
+def _is_conll(content: bytes, options: ReadOptions) -> bool:
     """Whether that was asked for, or the first lines are words that end in tags, with no header."""
-    if request.format is not None or request.kind not in (None, "sequences"):
-        return request.format == FORMAT
+    if options.format is not None or options.kind not in (None, "sequences"):
+        return options.format == "conll"
     head = (
         content[:4000].decode(errors="ignore").splitlines()[: None if len(content) < 4000 else -1]
     )
@@ -33,28 +34,43 @@ def is_conll(content: bytes, request: Request) -> bool:
     )
 
 
-def conll_table(name: str, content: bytes, log: Log) -> pd.DataFrame:
+def _table(name: str, content: bytes, options: ReadOptions, log: Log) -> pd.DataFrame | None:
     """A row per token, and its columns of tags, numbered from 1."""
+    if not _is_conll(content, options):
+        return None
     sequences = parse(content.decode(), name, log.notices)
     cells = pd.DataFrame([line[1:] for lines in sequences for line in lines])
     return token_table(sequences).join(cells.rename(columns=lambda place: str(place + 1)))
 
 
-def convert(sheets: Sequence[Sheet], request: Request, log: Log) -> Long:
+def _convert(sheets: Sequence[Sheet], options: ReadOptions, log: Log) -> LongTable:
     """One file has a column for each coder. Of several, each is one coder's, with the tags in its
     last column, and is aligned with the first."""
-    roles = {role: given for role, given in request.roles.items() if given != "file"}
+    if any(sheet.shape != "conll" for sheet in sheets):
+        raise AlmaError("Only text files are in CoNLL columns. Leave format= out.")
     table = sheets[0].table
-    if len(sheets) == 1 and request.roles.get("coder") == "file":
+    if len(sheets) == 1 and options.coder == "file":
         log.note(ignored("coder", "a single CoNLL file has a column for each coder"))
     if len(sheets) > 1:
-        tags = {sheet.stem: aligned_column(table, sheet, log) for sheet in sheets}
+        tags = {sheet.stem: _aligned_column(table, sheet, log) for sheet in sheets}
         tags = {f"{k} (file)" if k in table.columns[:3] else k: v for k, v in tags.items()}
         table = table.iloc[:, :3].join(pd.DataFrame(tags))
-    return Long(table, roles, "sequences")
+    options = replace(options, coder=None) if options.coder == "file" else options
+    return LongTable(table, options, "sequences")
 
 
-def aligned_column(reference: pd.DataFrame, sheet: Sheet, log: Log) -> list[str | None]:
+def _answers(path: Path, long: LongTable, log: Log) -> pd.Series:
+    """The tags of a CoNLL file of gold, by sequence and position."""
+    options = ReadOptions(format="conll", encoding=long.options.encoding)
+    tags = _aligned_column(long.table, open_sheets(path, options, log, FORMATS)[0], log)
+    tokens = pd.MultiIndex.from_frame(long.table[["sequence", "position"]])
+    return pd.Series(tags, tokens, dtype=object)
+
+
+FORMATS = {"conll": Format("a token and its tags on each line", _convert, _table, _answers)}
+
+
+def _aligned_column(reference: pd.DataFrame, sheet: Sheet, log: Log) -> list[str | None]:
     """The sheet's last column, with an entry for each token of the reference."""
 
     def sequences(table: pd.DataFrame) -> list[Lines]:

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from alma_models.readers.cells import tidy_name
 from alma_models.readers.columns import plain, roles_among
+from alma_models.readers.files.cells import tidy_name
 
 SEPARATORS = "\t,;|"
 _SAMPLE_BYTES, _SAMPLE_ROWS = 1 << 20, 300
@@ -51,10 +51,10 @@ def find_header(
         separators, start = stated[1].decode().replace('"', ","), stated.end()
     lines = content[start : start + _SAMPLE_BYTES].splitlines(keepends=True)[: 10 * _SAMPLE_ROWS]
     samples = {separator: _sample(lines, separator, start) for separator in separators}
-    separator = max(samples, key=lambda candidate: _merit(samples[candidate], named))
-    if len(separators) > 1 and _merit(samples[separator], named)[1] < 0.5:
+    separator = max(samples, key=lambda candidate: _score(samples[candidate], named))
+    if len(separators) > 1 and _score(samples[separator], named)[1] < 0.5:
         samples[" "] = _sample(lines, " ", start)
-        if (merit := _merit(samples[" "], named))[1] > 0.9 and (merit[0] or merit[2] >= 3):
+        if (merit := _score(samples[" "], named))[1] > 0.9 and (merit[0] or merit[2] >= 3):
             separator = " "
     rows = samples[separator]
     width = max((len(row.cells) for row in rows if not row.is_comment), default=1)
@@ -85,7 +85,7 @@ def _sample(lines: list[bytes], separator: str, start: int) -> list[_Row]:
     return rows
 
 
-def _merit(rows: list[_Row], named: Collection[str]) -> tuple[bool, float, int]:
+def _score(rows: list[_Row], named: Collection[str]) -> tuple[bool, float, int]:
     """Whether a separator yields known names, how regular it makes the rows, and how wide."""
     rows = [row for row in rows if row.filled and not row.is_comment]
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)

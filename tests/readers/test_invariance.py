@@ -3,13 +3,14 @@
 import contextlib
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import alma_models as alma
-from tests.exports import NAMES, WRITERS, as_csv, crowd, reading, rows_of, wide
+from tests.readers.exports import NAMES, WRITERS, as_csv, crowd, reading, rows_of, wide
 
 ODDITIES = [b'"', b",", b"\n", b"\r", b"\t", b"[", b"]", b"{", b"}", b"\\", b"\0", b"\xff", b"#"]
 STRANGERS = [None, True, 0, -1.5, "", "text", [], {}, [[]], [None], [{}], {"start": "x"}, [1, 2, 3]]
@@ -91,7 +92,7 @@ def test_a_mutated_file_gives_data_or_our_error(tmp_path, format, times):
 
 
 def test_a_mutated_fit_opens_unchanged_or_is_refused(tmp_path):
-    original = __file__.replace("test_reading_properties.py", "saved/format1-vb.nc")
+    original = Path(__file__).parents[1] / "saved/format1-vb.nc"
     expected, rng = alma.open_fit(original), np.random.default_rng(0)
     with open(original, "rb") as file:
         content = file.read()
