@@ -211,7 +211,7 @@ class GLAD(_Aggregator):
     def _describe(self, data: Annotations, table: pd.DataFrame) -> None:
         super()._describe(data, table)
         ability = self._mean("ability", data.coders.shape)
-        difficulty = self.result_.labels.get("difficulty", np.nan)
+        difficulty = self.result_.difficulty["difficulty"] if len(data.classes) > 1 else np.nan
         self.alphas_ = pd.Series(ability, self.skills_.index, name="alpha")
         self.betas_ = pd.Series(-difficulty, data.items, name="beta").rename_axis("task")
 
