@@ -177,7 +177,7 @@ def test_the_samplers_potential_is_numpyros():
         values = {site.name: part.reshape(site.free_shape) for site, part in free}
         return potential_energy(handlers.seed(function, 0), args, kwargs, values)
 
-    ours = compiled()(jax.value_and_grad(space.potential, 1))
+    ours = compiled()(lambda problem, at: jax.value_and_grad(space.potential, 1)(problem, at))
     for position in (np.random.default_rng(0).normal(0, 3, space.size), np.zeros(space.size)):
         pairs = zip(
             ours(task.problem, position), jax.value_and_grad(numpyros)(position), strict=True

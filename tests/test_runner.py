@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import alma_models as alma
-from alma_models.inference import chains, methods, sampling
+from alma_models.inference import compiling, methods, sampling
 from alma_models.inference.convergence import mixing
 from alma_models.inference.switching import flipped_chains
 from alma_models.inference.task import Task
@@ -28,9 +28,14 @@ def test_seeds_fix_the_result_and_gold_does_not_touch_it(crowd, crowd_fit):
 
 
 def test_new_labels_and_priors_compile_nothing(crowd, crowd_fit):
-    programs = chains._advance._cache_size()
-    alma.fit(alma.simulate(crowd_fit), priors={"accuracy": 0.7}, draws=50, warmup=10, seed=3)
-    assert chains._advance._cache_size() == programs
+    def samplers():
+        return [key for key in compiling._programs if key[0].__name__ == "_advance"]
+
+    before = samplers()
+    again = alma.simulate(crowd_fit)
+    alma.fit(again, "dawid_skene", priors={"accuracy": 0.7}, draws=50, warmup=10, seed=3)
+    assert before
+    assert samplers() == before
 
 
 @pytest.mark.arviz
@@ -224,7 +229,7 @@ before = dict(jax.config.values)
 assert jax.config.values == before and not jax.live_arrays()
 jax.numpy.ones(2).sum()  # as in a notebook, JAX has already started
 alma.fit(alma.simulate(items=9), method="vb")
-assert jax.numpy.ones(1).dtype == "float32"
+assert jax.numpy.ones(1).dtype == "float32" and jax.config.values == before
 """
     subprocess.run([sys.executable, "-c", script], check=True)
-    assert any("_step" in path.name for path in (tmp_path / "compiled").iterdir())
+    assert any((tmp_path / "compiled").iterdir())

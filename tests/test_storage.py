@@ -108,3 +108,30 @@ def test_their_models_still_mean_the_same(path):
         np.testing.assert_allclose(predicted.probabilities[: len(outcomes)], outcomes, atol=0.02)
     else:
         assert quality(predicted, fit.data) == pytest.approx(quality(fit, fit.data), abs=0.05)
+
+
+def test_a_large_posterior_is_saved_as_counts_and_opens_whole(
+    tmp_path, monkeypatch, crowd, crowd_fit
+):
+    monkeypatch.setattr("alma_models.inference.gibbs.MOST_SAVED_VALUES", 0)
+    monkeypatch.setattr("alma_models.results.storage._SELECTED_VALUES", 20_000)
+    fit = alma.fit(crowd, "dawid_skene", method="gibbs")
+    fit.save(tmp_path / "small.nc")
+    crowd_fit.save(tmp_path / "large.nc")
+    assert (tmp_path / "small.nc").stat().st_size < (tmp_path / "large.nc").stat().st_size / 2
+    found, drawn = fit._posterior.values, crowd_fit._posterior.values
+    np.testing.assert_equal(alma.open_fit(tmp_path / "small.nc")._posterior.values, found)
+    for name, values in drawn.items():  # the sweeps are the same, and each is drawn afresh
+        assert found[name].shape == values.shape
+        np.testing.assert_allclose(found[name].mean((0, 1)), values.mean((0, 1)), atol=0.01)
+        np.testing.assert_allclose(found[name].std((0, 1)), values.std((0, 1)), rtol=0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("labels", "coders", "classes"), [(10_000, 70, 20), (7000, 3000, 3)])
+def test_a_default_fit_with_many_parameters_takes_under_50_mb(tmp_path, labels, coders, classes):
+    rng, item = np.random.default_rng(0), np.arange(labels) // 4
+    label = np.where(rng.random(labels) < 0.6, item % classes, rng.integers(classes, size=labels))
+    table = pd.DataFrame({"item": item, "coder": rng.integers(coders, size=labels), "label": label})
+    alma.fit(table).save(tmp_path / "fit.nc")
+    assert (tmp_path / "fit.nc").stat().st_size < 50e6

@@ -11,6 +11,7 @@ from alma_models.data import Annotations, Data
 from alma_models.data.expansion import expanded, rows_of
 from alma_models.errors import AlmaError, require_whole
 from alma_models.executors import run_all
+from alma_models.inference.devices import first_device
 from alma_models.inference.layout import Kept
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.runner import infer
@@ -70,8 +71,8 @@ def kfold(
         """How many copies of each observation are dealt to this fold, going round in turn."""
         return copies // folds + ((fold - start) % folds < copies % folds)
 
-    device = fit.run.device.split()[0]
-    refit = partial(_score_fold, subject.model, data, fit.method, fit.run.settings, device, unit)
+    platform = fit.run.device.split()[0]
+    refit = partial(_score_fold, subject.model, data, fit.method, fit.run.settings, platform, unit)
     jobs = {fold: partial(refit, copies - held_out(fold)) for fold in range(folds)}
     results = run_all(jobs, executor)
     elpd = np.zeros(len(copies))
@@ -95,7 +96,7 @@ def _score_fold(
     data: Data,
     method: str,
     settings: dict[str, Any],
-    device: str,
+    platform: str,
     unit: str,
     remaining: np.ndarray,
 ) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -103,6 +104,7 @@ def _score_fold(
     kept = Kept(items=remaining) if unit == "item" else Kept(labels=remaining)
     request = Request(**{k: v for k, v in settings.items() if k in Request._fields})
     options = {k: v for k, v in settings.items() if k not in Request._fields}
+    device = first_device(platform)  # the fit may have been made on another machine
     task, posterior, _, run = infer(subject, method, request, device, kept, **options)
     return _predictive(task.subject, posterior, unit, kept), run.problems
 

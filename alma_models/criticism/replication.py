@@ -10,7 +10,7 @@ from numpyro import handlers
 from alma_models.data import Annotations, Codes
 from alma_models.data.expansion import rows_of
 from alma_models.inference.compiling import compiled
-from alma_models.inference.devices import find_devices, place
+from alma_models.inference.devices import host_device, place
 from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.problem import LABEL, Program, Values
@@ -62,7 +62,7 @@ def replicate(
     shared = {site.name for site in structure.latent} - set(subject.local)
     draws = {} if posterior is None else posterior.flat(times)
     designs = subject.whole, None if part.items is None else Design.of(part.data)
-    fixed = place((*designs, part.items, part.labels, subject.priors), find_devices("cpu"))
+    fixed = place((*designs, part.items, part.labels, subject.priors), (host_device(),))
     for turn, seed in enumerate(rng.integers(2**32, size=times, dtype=np.uint32)):
         given = {name: v[turn % len(v)] for name, v in draws.items() if name in shared}
         yield np.asarray(_labels(subject.program, *fixed, given, seed))

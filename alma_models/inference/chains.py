@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from tqdm import tqdm
 
+from alma_models.inference._jax import GENERATOR
 from alma_models.inference.compiling import compiled
 from alma_models.inference.evaluation import CALL_WORK
 from alma_models.inference.problem import Problem
@@ -16,7 +17,6 @@ from alma_models.inference.task import Task
 from alma_models.inference.threads import checkpoint, in_threads
 
 PINNED_STEPS = 30
-GENERATOR = "philox4x32"  # on a CPU it compiles and runs several times as fast as the default
 _BUFFER_VALUES = 4_000_000
 
 Record = tuple[dict[str, Any], dict[str, Any]]  # the sites' values, and the sampler's statistics

@@ -20,7 +20,7 @@ from alma_models.inference.conjugacy import counts
 from alma_models.inference.dirichlet import FLOOR, draw
 from alma_models.inference.problem import Problem, Values
 from alma_models.inference.structure import Site, unwrapped
-from alma_models.inference.unconstrained import FreeSpace, rescaled
+from alma_models.inference.unconstrained import FreeSpace
 from alma_models.likelihoods.mixtures import DirichletMixture, log_evidence
 
 TARGETS = (
@@ -81,12 +81,10 @@ class Collapsed:
 
     def _potential(self, problem: Problem, drawn: Values) -> Callable[[jax.Array], jax.Array]:
         def potential(position: jax.Array) -> jax.Array:
-            values, log_stretch = self.space.transform(problem, position)
+            values, log_prior = self.space.transform(problem, position)
             trace = problem.trace({**drawn, **values})  # any array of the right shape will do
-            plain = [site.name for site in self.space.sites if not rescaled(site)]
-            terms = [trace[name]["fn"].log_prob(values[name]) for name in plain]
-            terms += [_log_evidence(unwrapped(trace[name]["fn"]), n) for name, n in drawn.items()]
-            return -log_stretch - sum(term.sum() for term in terms)
+            terms = [_log_evidence(unwrapped(trace[name]["fn"]), n) for name, n in drawn.items()]
+            return -log_prior - sum(term.sum() for term in terms)
 
         return potential
 

@@ -1,25 +1,37 @@
-"""Compiling functions that run a model, and keeping them on disk."""
+"""Compiling the functions that run a model.
+
+The programs are kept here and not in JAX's caches, so they can be let go without the user's own.
+"""
 
 import functools
-import os
+import inspect
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpyro
-from jax.experimental.compilation_cache import compilation_cache
 
-from alma_models.files import cache_folder
+from alma_models.inference import _jax
+from alma_models.inference.devices import host_device
+from alma_models.inference.disk_cache import load_or_compile
 
 _TRACING = threading.RLock()
-_GROWN = threading.Event()  # something was compiled since the mappings were last counted
 _MAPPINGS, _MOST_MAPPINGS = Path("/proc/self/maps"), Path("/proc/sys/vm/max_map_count")
-# These passes turn a small loop into one unfused kernel, which makes a sampler three times slower.
-# XLA ignores the name of a pass that it does not have.
-_XLA_OPTIONS = {"xla_disable_hlo_passes": "small-while-loop-hoisting,small-region-hoisting"}
+
+
+@dataclass
+class _Slot:
+    """Of the threads that want one program, the first compiles it and the others wait."""
+
+    program: jax.stages.Compiled | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+_programs: dict[Hashable, _Slot] = {}
 
 
 @contextmanager
@@ -27,55 +39,66 @@ def tracing() -> Iterator[None]:
     """The conditions under which a model may run.
 
     NumPyro keeps its handlers in one global stack, so threads must take turns. Its validation is
-    off because `vb` passes rows that do not sum to 1, and so can rounding in float32.
+    off because `vb` passes rows that do not sum to 1, and so can rounding in float32. Products
+    would keep only ten bits on a GPU, unless they asked for more.
     """
-    with _TRACING, numpyro.validation_enabled(False):
+    with _TRACING, numpyro.validation_enabled(False), jax.default_matmul_precision("highest"):
         yield
 
 
 def compiled(*static: str) -> Callable[[Callable[..., Any]], Any]:
-    """`jax.jit` for a function that runs a model, given the names of its static arguments."""
+    """`jax.jit` for a function that runs a model, given the names of its static arguments.
+
+    It runs where its arguments were placed, and on the host if none was.
+    """
 
     def decorate(function: Callable[..., Any]) -> Any:
-        @functools.wraps(function)
-        def guarded(*args: Any, **kwargs: Any) -> Any:
-            _GROWN.set()
-            with tracing():
-                return function(*args, **kwargs)
+        names = list(inspect.signature(function).parameters)
 
-        return jax.jit(guarded, static_argnames=static, compiler_options=_XLA_OPTIONS)
+        @functools.wraps(function)
+        def call(*arguments: Any) -> Any:
+            traced = dict(zip(names, arguments, strict=True))
+            fixed = tuple((name, traced.pop(name)) for name in static)
+            leaves, tree = jax.tree.flatten(traced)
+            placed = [leaf for leaf in leaves if isinstance(leaf, jax.Array) and leaf.committed]
+            devices = frozenset(placed[0].sharding.device_set if placed else [host_device()])
+            layout = tuple(leaf.sharding for leaf in placed) if len(devices) > 1 else devices
+            types = tuple(map(jax.typeof, leaves)), jax.dtypes.canonicalize_dtype(float)
+            slot = _programs.setdefault((function, fixed, tree, types, layout), _Slot())
+            with slot.lock:
+                if slot.program is None:
+                    slot.program = _compile(function, dict(fixed), traced, devices)
+            return slot.program(traced)
+
+        return call
 
     return decorate
 
 
-def make_room() -> None:
-    """Let compiled programs go before they use up the memory mappings that Linux allows.
+def _compile(
+    function: Callable[..., Any],
+    fixed: dict[str, Any],
+    traced: dict[str, Any],
+    devices: frozenset[jax.Device],
+) -> jax.stages.Compiled:
+    _make_room()
+
+    # JAX holds what it derives from a function for only as long as that function lives.
+    def program(traced: dict[str, Any]) -> Any:
+        return function(**fixed, **traced)
+
+    program.__name__ = function.__name__
+    device, *others = devices
+    with tracing(), jax.default_device(host_device() if others else device):
+        lowered = jax.jit(program).lower(traced)
+    return lowered.compile(_jax.XLA_OPTIONS) if others else load_or_compile(lowered, device)
+
+
+def _make_room() -> None:
+    """Let the programs go before they use up the memory mappings that Linux allows.
 
     A fit's programs take hundreds or thousands, and at the limit XLA aborts the process.
     """
-    if not _GROWN.is_set():
-        return
-    _GROWN.clear()
-    try:
-        used, most = _MAPPINGS.read_bytes().count(b"\n"), int(_MOST_MAPPINGS.read_text())
-    except OSError:
-        return  # another system
-    if used > most / 2:
-        with _TRACING:
-            jax.clear_caches()
-
-
-@functools.cache
-def use_disk_cache() -> None:
-    """Turn on JAX's cache of compiled programs, unless the user has set it up already."""
-    if jax.config.values["jax_compilation_cache_dir"]:
-        return
-    folder = cache_folder() / "compiled"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return  # a read-only home costs only time
-    if os.access(folder, os.W_OK):
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-        compilation_cache.reset_cache()  # JAX looks for a cache only once
+    with suppress(OSError):  # another system
+        if _MAPPINGS.read_bytes().count(b"\n") > int(_MOST_MAPPINGS.read_text()) / 2:
+            _programs.clear()

@@ -42,6 +42,12 @@ def prior_counts(problem: Problem, sites: tuple[Site, ...]) -> dict[str, jax.Arr
     return {s.name: jnp.broadcast_to(rows, s.shape).astype(float) for s, rows in stated.items()}
 
 
+@compiled("sites")
+def constant_priors(sites: tuple[Site, ...], problem: Problem) -> Values:
+    """`prior_counts`, for use outside a compiled function."""
+    return prior_counts(problem, sites)
+
+
 def why_not_conjugate(subject: Subject) -> str | None:
     """The reason that counts do not sum up what the labels say, if there is one."""
     structure = subject.structure

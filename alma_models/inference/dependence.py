@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import jax
-from jax.extend.core import Literal, jaxprs_in_params
 
+from alma_models.inference import _jax
 from alma_models.likelihoods.summing import FLOORED_LOG, SUM_OUT
 
 # Near any one point these look like a constant or like one of their arguments, so a numerical
@@ -44,19 +44,19 @@ def _walk(jaxpr: Any, inputs: Sequence[Names], flow: Flow, nested: bool = False)
     known = dict(zip(jaxpr.invars, inputs, strict=True))
 
     def of(variable: Any) -> Names:
-        return frozenset() if isinstance(variable, Literal) else known.get(variable, frozenset())
+        return frozenset() if _jax.is_literal(variable) else known.get(variable, frozenset())
 
     for step in jaxpr.eqns:
         arguments = [of(variable) for variable in step.invars]
         together = frozenset().union(*arguments)
         known.update(dict.fromkeys(step.outvars, together))
-        scope = str(step.source_info.name_stack)
+        scope = _jax.scope_of(step)
         if SUM_OUT in scope:
             flow.sums = True
             flow.wrapped_sums |= nested or "vmap" in scope
         elif together and FLOORED_LOG not in scope:
             flow.piecewise |= _PIECEWISE & {step.primitive.name}
-            for inner in jaxprs_in_params(step.params):
+            for inner in _jax.inner_jaxprs(step):
                 plain_call = "jit" in step.primitive.name
                 _walk(
                     inner, arguments if plain_call else [together] * len(inner.invars), flow, True

@@ -1,7 +1,8 @@
 """Choosing devices, and putting arrays on them."""
 
+import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import numpy as np
@@ -10,26 +11,43 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from alma_models.errors import AlmaError, require_choice
 
 SHARD = "shard"
+_IF_ABSENT = {
+    "cpu": "It was started without one, by JAX_PLATFORMS or numpyro.set_platform. Use "
+    "device='gpu', or add cpu to JAX_PLATFORMS.",
+    "gpu": "For an NVIDIA GPU, look at the driver's version in nvidia-smi: from 580 install this "
+    "package's `cuda` extra, and from 525 its `cuda12` extra. Otherwise use device='cpu'.",
+}
 
-Devices = tuple[Any, ...]
-DeviceChoice = str | Any | Sequence[Any]
+Devices = tuple[jax.Device, ...]
+DeviceChoice: TypeAlias = str | jax.Device | Sequence[jax.Device] | None
+
+
+def host_device() -> jax.Device:
+    """Where work goes that names no device: the CPU, unless JAX was started without one."""
+    return first_device("cpu") or jax.local_devices()[0]
+
+
+@functools.cache
+def first_device(platform: str) -> jax.Device | None:
+    try:
+        return jax.local_devices(backend=platform)[0]
+    except RuntimeError:
+        return None
 
 
 def find_devices(device: DeviceChoice) -> Devices:
-    """The first CPU or GPU, or the JAX devices that the user gave."""
+    """The first CPU or GPU, the JAX devices that the user gave, or for None the host's."""
+    if device is None:
+        return (host_device(),)
     if not isinstance(device, str):
         devices = tuple(device) if isinstance(device, Sequence) else (device,)
         if not devices or not all(isinstance(entry, jax.Device) for entry in devices):
             raise AlmaError("device must be 'cpu', 'gpu', or a list such as jax.devices().")
         return devices
-    require_choice("device", device, ("cpu", "gpu"))
-    try:
-        return (jax.local_devices(backend=device)[0],)
-    except RuntimeError as error:
-        raise AlmaError(
-            f"JAX finds no {device.upper()}. For an NVIDIA GPU, install this package's `cuda` "
-            "extra and check that nvidia-smi sees the card; otherwise use device='cpu'."
-        ) from error
+    require_choice("device", device, _IF_ABSENT)
+    if (found := first_device(device)) is None:
+        raise AlmaError(f"JAX finds no {device.upper()}. {_IF_ABSENT[device]}")
+    return (found,)
 
 
 def mesh_of(devices: Devices) -> Mesh | None:

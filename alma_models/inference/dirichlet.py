@@ -24,7 +24,7 @@ def draw(key: jax.Array, concentrations: jax.Array) -> jax.Array:
 
     def attempt(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         (key, own), logs = jax.random.split(state[0]), state[1]
-        fresh = _attempt_log_gamma(concentrations.ravel().clip(1e-10), own)
+        fresh = _attempt_log_gamma(concentrations.ravel().clip(1e-25), own)
         return key, jnp.where(logs == IMPOSSIBLE, fresh, logs)
 
     def unfinished(state: tuple[jax.Array, jax.Array]) -> jax.Array:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from alma_models.errors import AlmaError, require_choice
 from alma_models.inference import adam, gibbs, mode, nuts, svi, vb
 from alma_models.inference.conjugacy import why_not_conjugate, why_not_constant
-from alma_models.inference.memory import available_bytes, gigabytes, needed_bytes
+from alma_models.inference.devices import DeviceChoice, find_devices
+from alma_models.inference.memory import gigabytes, needed_bytes, shortage
 from alma_models.inference.posterior import DRAWS, Outcome, default_draws
 from alma_models.inference.sampling import CHAINS, Request
 from alma_models.inference.task import Subject, Task
@@ -55,7 +56,9 @@ def offered(subject: Subject) -> list[str]:
     return [name for name, method in METHODS.items() if method.why_not(subject) is None]
 
 
-def require_usable(name: str, subject: Subject, request: Request, options: list[str]) -> None:
+def require_usable(
+    name: str, subject: Subject, request: Request, options: list[str], device: DeviceChoice = None
+) -> None:
     """Refuse a method that cannot fit this model, has not these options, or would not fit."""
     method = METHODS[name]
     if reason := method.why_not(subject):
@@ -65,23 +68,22 @@ def require_usable(name: str, subject: Subject, request: Request, options: list[
         )
     for option in options:
         require_choice(f"option of {name}", option, method.options)
-    needed, free = _bytes(name, subject, request), available_bytes()
-    if needed > free:
-        fitting = [m for m in offered(subject) if _bytes(m, subject, Request()) <= free]
+    devices = find_devices(device)
+    if lacking := shortage(*_bytes(name, subject, request), devices):
+        usual = {other: _bytes(other, subject, Request()) for other in offered(subject)}
         lighter = min(
-            fitting,
-            key=lambda m: (METHODS[m].gives == "point", _bytes(m, subject, Request())),
+            (other for other, needed in usual.items() if not shortage(*needed, devices)),
+            key=lambda other: (METHODS[other].gives == "point", sum(usual[other])),
             default=None,
         )
         remedy = (
-            f"With its defaults, method={lighter!r} would need "
-            f"{gigabytes(_bytes(lighter, subject, Request()))}."
+            f"With its defaults, method={lighter!r} would need {gigabytes(sum(usual[lighter]))}."
             if lighter
             else "No method would fit: use a smaller model or less data."
         )
         raise AlmaError(
-            f"Fitting {subject.model.name} by {name} would need about {gigabytes(needed)} of "
-            f"memory, and {gigabytes(free)} is free. {remedy}"
+            f"Fitting {subject.model.name} by {name} would need about {gigabytes(lacking.needed)} "
+            f"of {lacking.memory}, and {gigabytes(lacking.free)} is free. {remedy}"
         )
 
 
@@ -94,12 +96,12 @@ def choose(task: Task, request: Request) -> tuple[str, str]:
     affordable = METHODS[exact].affordable if "vb" in usable else AFFORDABLE_WITHOUT_VB
     if task.work > affordable * len(task.devices):
         return approximate, f"exact sampling by {exact} would be slow on data of this size"
-    if _bytes(exact, subject, request) > available_bytes():
+    if shortage(*_bytes(exact, subject, request), task.devices):
         return approximate, f"the draws of {exact} would not fit in memory"
     return exact, "exact sampling is affordable"
 
 
-def _bytes(name: str, subject: Subject, request: Request) -> int:
+def _bytes(name: str, subject: Subject, request: Request) -> tuple[int, int]:
     method, size = METHODS[name], subject.structure.size
     chains = request.chains or CHAINS if method.gives == "exact" else 1
     if method.gives == "exact":

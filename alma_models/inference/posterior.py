@@ -19,7 +19,10 @@ _AT_ONCE = 25
 
 @dataclass(frozen=True)
 class Posterior:
-    """Draws as (chain, draw, ...), or Dirichlet concentrations from which they are made."""
+    """Draws as (chain, draw, ...), or Dirichlet concentrations from which they are made.
+
+    Where there are `counts`, the draws are `draws_given_counts`, and a file need not hold them.
+    """
 
     values: Arrays
     dims: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -27,6 +30,8 @@ class Posterior:
     stats: Arrays = field(default_factory=dict)
     dirichlet_draws: int = 0  # if not 0, `values` are concentrations
     seed: int = 0
+    counts: Arrays = field(default_factory=dict)
+    prior_counts: Arrays = field(default_factory=dict)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -83,13 +88,26 @@ def default_draws(size: int) -> int:
     return int(np.clip(DRAW_BUDGET // size, 100, DRAWS))
 
 
-def _dirichlet(seed: tuple[int, int], concentrations: np.ndarray, draws: int) -> np.ndarray:
-    shapes = concentrations.astype(np.float32)
-    small = shapes < 0.5  # their gammas underflow, so they are drawn one higher and scaled in logs
-    result = np.empty((draws, *shapes.shape), np.float32)
+def draws_given_counts(seed: int, priors: Arrays, counts: Arrays) -> Arrays:
+    """A draw of each Dirichlet site for each of a sampler's (chain, draw, ...) tables of counts."""
+    draws = {}
+    for number, name in enumerate(sorted(counts)):
+        flat = counts[name].reshape(-1, *priors[name].shape)
+        drawn = _dirichlet((seed, number), priors[name], len(flat), flat)
+        draws[name] = drawn.reshape(counts[name].shape)
+    return draws
+
+
+def _dirichlet(
+    seed: tuple[int, int], concentrations: np.ndarray, draws: int, counts: np.ndarray | None = None
+) -> np.ndarray:
+    usual = concentrations.astype(np.float32)
+    result = np.empty((draws, *usual.shape), np.float32)
 
     def fill(start: int) -> None:
         rng, gammas = np.random.default_rng((*seed, start)), result[start : start + _AT_ONCE]
+        shapes = usual if counts is None else usual + counts[start : start + _AT_ONCE].astype("f4")
+        small = shapes < 0.5  # their gammas underflow, so they are drawn higher and scaled in logs
         rng.standard_gamma(shapes + small, dtype=np.float32, out=gammas)
         if small.any():
             scaling = small * rng.standard_exponential(gammas.shape, np.float32) / shapes

@@ -60,7 +60,7 @@ def infer(
     subject: Subject,
     method: str,
     request: Request,
-    device: DeviceChoice = "cpu",
+    device: DeviceChoice = None,
     kept: Kept | None = None,
     /,
     **options: Any,
@@ -84,7 +84,7 @@ def infer(
 
     may_refine = subject.model.priors.get(subject.model.quadrature or "") is None
     for remaining in range(REFINEMENTS * may_refine, -1, -1):
-        require_usable(method, subject, request, list(options))
+        require_usable(method, subject, request, list(options), device)
         if task is None or method != "vb":  # which the trial layout suits as it is
             task = subject.task(device, kept=kept, **_arrangement(method, subject, options))
         outcome, notes = in_best_mode(task, partial(_attempt, method, request, options))

@@ -5,18 +5,21 @@ from typing import Any
 
 import jax
 import numpy as np
+import numpyro
+from numpyro.distributions import ImproperUniform
+from numpyro.distributions.constraints import real
 from numpyro.infer import SVI, Trace_ELBO, autoguide, init_to_feasible
 from numpyro.optim import Adam
-from numpyro.primitives import Messenger
 
 from alma_models.errors import AlmaError, require_choice, require_whole
 from alma_models.inference.compiling import compiled
 from alma_models.inference.evaluation import CALL_WORK, class_probabilities
 from alma_models.inference.posterior import Outcome, Posterior, default_draws
-from alma_models.inference.problem import Problem
+from alma_models.inference.problem import LABEL, Problem
 from alma_models.inference.progress import progress_bar
 from alma_models.inference.sampling import Request
 from alma_models.inference.task import Task
+from alma_models.inference.unconstrained import FreeSpace
 
 GUIDES = {
     "normal": autoguide.AutoNormal,
@@ -61,6 +64,7 @@ def run(
         require_choice("guide", guide, GUIDES)
         guide = GUIDES[guide]
 
+    space = FreeSpace(structure.latent, for_sampling=False)
     rng = np.random.default_rng(request.seed)
     batches = task.problem.blocks_per_shard
     at_once = int(np.clip(CALL_WORK * batches // task.work, 1, WINDOW))
@@ -74,12 +78,12 @@ def run(
             losses = []
             for part in np.split(order, range(at_once, len(order), at_once)):
                 padded = np.resize(part, at_once).astype(np.int32)
-                state, loss = _steps(guide, problem, state, rate, padded, len(part))
+                state, loss = _steps(guide, space, problem, state, rate, padded, len(part))
                 losses.append(np.asarray(loss, dtype=float)[: len(part)])
                 bar.update(len(part))
             return state, -np.concatenate(losses).reshape(-1, batches).mean(axis=1)
 
-        state = _start(guide, task.problem, np.uint32(rng.integers(2**32)))
+        state = _start(guide, space, task.problem, np.uint32(rng.integers(2**32)))
         state, _ = window(task.pinned(), state, max(rate, 0.02))
         steps = 0
         while slowdowns <= SLOWDOWNS and steps < max_steps:
@@ -93,7 +97,7 @@ def run(
             slowdowns += previous is not None and elbo[-1] - previous <= noise
             previous = elbo[-1]
         draws = request.draws or default_draws(structure.size)
-        values = jax.device_get(_draw(guide, draws, task.problem, state))
+        values = jax.device_get(_draw(guide, space, draws, task.problem, state))
 
     posterior = Posterior({site.name: values[site.name][None] for site in structure.latent})
     # Beyond a few seconds' work, fewer draws give the probabilities well enough.
@@ -104,40 +108,40 @@ def run(
     return Outcome(posterior, probabilities, checks, [] if slowdowns > SLOWDOWNS else [unfinished])
 
 
-class _WithoutPlates(Messenger):
-    """Autoguides refuse a plate that is used at two depths, and need none of them."""
-
-    def process_message(self, message: dict[str, Any]) -> None:
-        message["cond_indep_stack"] = []
-
-
-def _model(problem: Problem) -> None:
-    with _WithoutPlates():
-        problem.model()
-
-
-def _engine(guide: Guide, problem: Problem, key: jax.Array, rate: float) -> tuple[SVI, Any]:
+def _engine(
+    guide: Guide, space: FreeSpace, problem: Problem, key: jax.Array, rate: float
+) -> tuple[SVI, Any]:
     """A guide learns the model's shapes in `init`, so each compiled function makes its own."""
-    engine = SVI(
-        _model,
-        guide(_model, init_loc_fn=init_to_feasible),
-        Adam(rate, b2=0.99),
-        Trace_ELBO(),
-    )
+
+    def unconstrained(problem: Problem) -> None:
+        parts = {
+            site.name: numpyro.sample(site.name, ImproperUniform(real, (), site.free_shape))
+            for site in space.sites
+        }
+        numpyro.factor(LABEL, -space.potential(problem, space.join(parts)))
+
+    approximation = guide(unconstrained, init_loc_fn=init_to_feasible)
+    engine = SVI(unconstrained, approximation, Adam(rate, b2=0.99), Trace_ELBO())
     return engine, engine.init(key, problem.minibatch(0))
 
 
-@compiled("guide")
-def _start(guide: Guide, problem: Problem, seed: jax.Array) -> Any:
-    state = _engine(guide, problem, jax.random.key(seed), 0.0)[1]
+@compiled("guide", "space")
+def _start(guide: Guide, space: FreeSpace, problem: Problem, seed: jax.Array) -> Any:
+    state = _engine(guide, space, problem, jax.random.key(seed), 0.0)[1]
     return jax.tree.map(lambda array: array.astype(array.dtype), state)
 
 
-@compiled("guide")
+@compiled("guide", "space")
 def _steps(
-    guide: Guide, problem: Problem, state: Any, rate: float, order: jax.Array, used: int
+    guide: Guide,
+    space: FreeSpace,
+    problem: Problem,
+    state: Any,
+    rate: float,
+    order: jax.Array,
+    used: int,
 ) -> tuple[Any, jax.Array]:
-    engine, _ = _engine(guide, problem, state.rng_key, rate)
+    engine, _ = _engine(guide, space, problem, state.rng_key, rate)
 
     def step(index: jax.Array, carry: tuple[Any, jax.Array]) -> tuple[Any, jax.Array]:
         state, loss = engine.update(carry[0], problem.minibatch(order[index]))
@@ -146,11 +150,13 @@ def _steps(
     return jax.lax.fori_loop(0, used, step, (state, order.astype(float)))
 
 
-@compiled("guide", "draws")
-def _draw(guide: Guide, draws: int, problem: Problem, state: Any) -> Any:
-    engine, _ = _engine(guide, problem, state.rng_key, 0.0)
+@compiled("guide", "space", "draws")
+def _draw(guide: Guide, space: FreeSpace, draws: int, problem: Problem, state: Any) -> Any:
+    engine, _ = _engine(guide, space, problem, state.rng_key, 0.0)
     parameters = engine.get_params(state)
-    return jax.lax.map(
-        lambda key: engine.guide.sample_posterior(key, parameters, problem.minibatch(0)),
-        jax.random.split(state.rng_key, draws),
-    )
+
+    def one(key: jax.Array) -> Any:
+        parts = engine.guide.sample_posterior(key, parameters, problem.minibatch(0))
+        return space.constrain(problem, space.join(parts))
+
+    return jax.lax.map(one, jax.random.split(state.rng_key, draws))

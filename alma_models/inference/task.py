@@ -12,8 +12,14 @@ import numpy as np
 
 from alma_models.data import NO_ANSWER, Annotations, Data
 from alma_models.errors import AlmaError
-from alma_models.inference.compiling import make_room, use_disk_cache
-from alma_models.inference.devices import DeviceChoice, Devices, find_devices, mesh_of, place
+from alma_models.inference.devices import (
+    DeviceChoice,
+    Devices,
+    find_devices,
+    host_device,
+    mesh_of,
+    place,
+)
 from alma_models.inference.inspection import read_model
 from alma_models.inference.layout import BLOCK_CELLS, Block, Layout
 from alma_models.inference.problem import Problem, Program
@@ -53,10 +59,10 @@ class Subject:
                 f"There is only one class, {str(data.classes[0])!r}, so there is nothing to infer. "
                 "Check the label column, or declare the other classes with classes=."
             )
-        use_disk_cache()
-        make_room()
-        priors, whole = model.priors_for(data), for_kind(_KINDS, kind).whole(data)
-        subject = cls(model, data, kind, whole, priors, *read_model(model, whole, priors))
+        with jax.default_device(host_device()):
+            priors, whole = model.priors_for(data), for_kind(_KINDS, kind).whole(data)
+            priors = jax.device_get(priors)
+            subject = cls(model, data, kind, whole, priors, *read_model(model, whole, priors))
         if data.anonymous and subject.structure.within("coder"):
             raise AlmaError(
                 f"{model.name} has parameters for each coder, and these data name no coders. "
@@ -81,7 +87,7 @@ class Subject:
         return self.structure.within("item") if own else []
 
     def task(
-        self, device: DeviceChoice = "cpu", precise: bool = False, **arrangement: Any
+        self, device: DeviceChoice = None, precise: bool = False, **arrangement: Any
     ) -> "Task":
         """Lay the data out; `arrangement` goes to `lay_out`."""
         devices = find_devices(device)

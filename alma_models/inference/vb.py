@@ -11,14 +11,13 @@ from tqdm import tqdm
 
 from alma_models.errors import AlmaError, require_whole
 from alma_models.inference.compiling import compiled
-from alma_models.inference.conjugacy import counts, prior_counts
+from alma_models.inference.conjugacy import constant_priors, counts
 from alma_models.inference.devices import place
 from alma_models.inference.evaluation import class_probabilities
 from alma_models.inference.posterior import LOG_FLOOR, Arrays, Outcome, Posterior, default_draws
 from alma_models.inference.problem import Problem, Span, Values
 from alma_models.inference.progress import progress_bar
 from alma_models.inference.sampling import Request
-from alma_models.inference.structure import Site
 from alma_models.inference.task import Task
 from alma_models.inference.threads import cores, in_threads
 from alma_models.likelihoods.mixtures import log_beta
@@ -53,7 +52,7 @@ def run(
     least_gain = tolerance * len(task.subject.data)
     ascents = []
     with task.running(), progress_bar(request.progress, "vb") as bar:
-        prior = _prior(structure.latent, task.problem)
+        prior = constant_priors(structure.latent, task.problem)
         for attempt in range(1 + restarts):
             if start is not None and attempt == 0 and task.start is None:
                 filled = {k: np.where(np.isnan(start[k]), prior[k], start[k]) for k in prior}
@@ -102,11 +101,6 @@ def _ascend(
 
 def _expected_log(concentrations: jax.Array) -> jax.Array:
     return digamma(concentrations) - digamma(concentrations.sum(axis=-1, keepdims=True))
-
-
-@compiled("sites")
-def _prior(sites: tuple[Site, ...], problem: Problem) -> Values:
-    return prior_counts(problem, sites)
 
 
 @compiled()

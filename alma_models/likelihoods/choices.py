@@ -14,7 +14,7 @@ from alma_models.data.choices import NOTHING, Choices
 from alma_models.data.comparisons import FIRST, SECOND, TIE
 from alma_models.likelihoods.base import Likelihood
 from alma_models.likelihoods.design import Vector
-from alma_models.likelihoods.summing import IMPOSSIBLE
+from alma_models.likelihoods.summing import IMPOSSIBLE, log_sum
 
 _FAR = -9.0  # below this, a normal tail is taken from its asymptote
 
@@ -145,7 +145,14 @@ class Probit(Logistic):
     def log_cdf(x: jax.Array) -> jax.Array:
         # JAX's log_ndtr works out three branches for every number.
         near, far = jnp.where(x > _FAR, x, _FAR), jnp.where(x > _FAR, _FAR, x)
-        return jnp.log(erfc(-near / np.sqrt(2)) * (_FAR / 2) / far) + (_FAR**2 - far**2) / 2
+        ratio = _mills_ratio(far) / _mills_ratio(_FAR)
+        return jnp.log(erfc(-near / np.sqrt(2)) * ratio / 2) + (_FAR**2 - far**2) / 2
+
+
+def _mills_ratio(x: Any) -> Any:
+    """A normal's tail over its density, to within 3e-5 beyond `_FAR`."""
+    inverse = 1 / x
+    return -inverse * (1 - inverse**2 * (1 - 3 * inverse**2))
 
 
 class Clustered(Probit):
@@ -229,11 +236,22 @@ class BestThenWorst(ChoiceLikelihood):
         appeal, real = self._appeal()
         place = np.arange(len(appeal))[:, None]
         is_best, is_worst = place == value[:, 0], place == value[:, 1]
-        up, down = (jnp.where(real, jnp.exp(x), 0) for x in (appeal, -appeal))
-        others = jnp.matmul(1 - np.eye(len(down)), down, precision="highest")
-        then_worst = jnp.where(value[:, 1] == NOTHING, 1, (down * is_worst).sum(axis=0) / others)
-        possible = jnp.where(value[:, 0] == NOTHING, ~is_worst, is_best)
-        return jnp.log((up * possible * then_worst).sum(axis=0) / up.sum(axis=0))
+        no_best, no_worst = value[:, 0] == NOTHING, value[:, 1] == NOTHING
+
+        def log_total(logs: jax.Array, among: jax.Array) -> jax.Array:
+            return log_sum(jnp.where(among, logs, IMPOSSIBLE))
+
+        def with_best(appeal: jax.Array, is_best: Vector) -> jax.Array:
+            then_worst = -(appeal * is_worst).sum(axis=0) - log_total(-appeal, real & ~is_best)
+            return (appeal * is_best).sum(axis=0) + jnp.where(no_worst, 0, then_worst)
+
+        @jax.checkpoint
+        def with_any_best(appeal: jax.Array) -> jax.Array:
+            each = jax.vmap(with_best, (None, 0))(appeal, np.eye(len(place), dtype=bool)[..., None])
+            return log_total(each, real & jnp.where(no_best, ~is_worst, is_best))
+
+        joint = jax.lax.cond(no_best.any(), with_any_best, lambda a: with_best(a, is_best), appeal)
+        return joint - log_total(appeal, real)
 
     def sample_with_truth(
         self, key: jax.Array, sample_shape: tuple[int, ...] = ()
@@ -246,10 +264,9 @@ class BestThenWorst(ChoiceLikelihood):
         return jnp.stack([best, worst], axis=-1), None
 
     def _appeal(self) -> tuple[jax.Array, jax.Array]:
-        """Places x choices: utilities around their set's mean, and which places are filled."""
+        """Places x choices: utilities as each coder sees them, and which places are filled."""
         real = jnp.asarray(self.design.shown != NOTHING)
         appeal = self.utility[self.design.shown] * real
         if self.habits.reliability is not None:
             appeal *= self.habits.reliability[self.design.coder]
-        centre = jax.lax.stop_gradient(appeal.sum(axis=0) / real.sum(axis=0))
-        return (appeal - centre).clip(-15, 15), real  # so that float32 can hold every product
+        return appeal, real

@@ -40,4 +40,5 @@ class FeatureRows:
     def __matmul__(self, weights: jax.Array) -> jax.Array:
         if self.columns is None:
             return jnp.matmul(self.values, weights, precision="highest")
-        return jnp.einsum("ie,ie...->i...", self.values, jnp.asarray(weights)[self.columns])
+        used = jnp.asarray(weights)[self.columns]
+        return jnp.einsum("ie,ie...->i...", self.values, used, precision="highest")

@@ -39,10 +39,22 @@ class DirichletMixture(Distribution):
 
     def log_joint(self, value: Float[Array, "... row label"]) -> Float[Array, "... community"]:
         """The log density of the matrix together with each community."""
-        kernel = jnp.einsum(
-            "...rl,grl->...g", floored_log(value), self.concentration - 1, precision="highest"
-        )
+        return self.log_joint_of_logs(floored_log(value), self.concentration - 1)
+
+    def log_joint_of_logs(
+        self, logs: Float[Array, "... row label"], powers: Float[Array, "community row label"]
+    ) -> Float[Array, "... community"]:
+        """`log_joint` from the logs of the entries, and the powers to which they are raised."""
+        kernel = jnp.einsum("...rl,grl->...g", logs, powers, precision="highest")
         return floored_log(self.share) + kernel - log_beta(self.concentration).sum(axis=-1)
+
+    def membership(
+        self, value: Float[Array, "... row label"], floor: float
+    ) -> Float[Array, "... community"]:
+        """Given a sampler's draw. Of an entry below its `floor` only that much is known, so the
+        density is integrated up to there."""
+        below = (value < floor)[..., None, :, :] * floored_log(self.concentration)
+        return jax.nn.softmax(self.log_joint(value.clip(floor)) - below.sum(axis=(-2, -1)))
 
     def log_joint_of_counts(
         self, counts: Float[Array, "... row label"]

@@ -40,6 +40,13 @@ def sum_out(log_terms: jax.Array, *, once: bool = False) -> jax.Array:
         return _log_sum_exp(log_terms) if key is None else _sum_and_draw(once, log_terms, key)
 
 
+def log_sum(terms: jax.Array) -> jax.Array:
+    """Over the first axis, for a choice that `gibbs` does not draw by itself."""
+    peak = jax.lax.stop_gradient(terms.max(axis=0))
+    total = peak + jnp.log(jnp.exp(terms - peak).sum(axis=0))
+    return total.clip(IMPOSSIBLE)
+
+
 def drawing_key() -> jax.Array | None:
     """A fresh key inside `drawing`, and None outside."""
     keys = _keys.get()

@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, Int
 
 from alma_models.likelihoods.chain_design import ChainDesign
 from alma_models.likelihoods.gathering import take
-from alma_models.likelihoods.summing import IMPOSSIBLE
+from alma_models.likelihoods.summing import log_sum
 
 Potentials = Float[Array, "item class"]
 Moves = Float[Array, "class class"]
@@ -24,7 +24,7 @@ def log_increments(
     design: ChainDesign, potentials: Potentials, moves: Moves
 ) -> Float[Array, " item"]:
     """The forward algorithm. Over a sequence these add up to the log of the sum of its paths."""
-    return _to_items(design, _forward(design, potentials, moves, _log_sum)[1])
+    return _to_items(design, _forward(design, potentials, moves, log_sum)[1])
 
 
 def smoothed(
@@ -36,12 +36,12 @@ def smoothed(
 
     def step(later: jax.Array, entry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         own, opens = entry
-        before = _log_sum(moves.T[:, :, None] + (own + later)[:, None])
+        before = log_sum(moves.T[:, :, None] + (own + later)[:, None])
         return jnp.where(opens, 0, before - before.max(axis=0)), later
 
     entries = evidence, _to_grid(design, design.opens, True)
     later = jax.lax.scan(step, jnp.zeros_like(evidence[0]), entries, reverse=True)[1]
-    filtered = _forward(design, potentials, moves, _log_sum)[0]
+    filtered = _forward(design, potentials, moves, log_sum)[0]
     marginal = jax.nn.softmax(filtered + later, axis=1)
     return _to_items(design, marginal), _to_items(design, evidence + later)
 
@@ -56,7 +56,7 @@ def sampled_path(
     key: jax.Array, design: ChainDesign, potentials: Potentials, moves: Moves
 ) -> Int[Array, " item"]:
     """Forward filtering and backward sampling."""
-    filtered = _forward(design, potentials, moves, _log_sum)[0]
+    filtered = _forward(design, potentials, moves, log_sum)[0]
     noise = jax.random.gumbel(key, filtered.shape, filtered.dtype)
     return _walk_back(design, filtered + noise, moves)
 
@@ -99,13 +99,6 @@ def _walk_back(design: ChainDesign, scores: jax.Array, moves: Moves) -> jax.Arra
     return _to_items(
         design, jax.lax.scan(step, jnp.zeros_like(scores[0]), entries, reverse=True)[1]
     )
-
-
-def _log_sum(terms: jax.Array) -> jax.Array:
-    """Over the first axis."""
-    peak = jax.lax.stop_gradient(terms.max(axis=0))
-    total = peak + jnp.log(jnp.exp(terms - peak).sum(axis=0))
-    return total.clip(IMPOSSIBLE)
 
 
 def _to_grid(design: ChainDesign, per_item: Any, padding: Any) -> jax.Array:

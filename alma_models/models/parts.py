@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
+from jax.lax import stop_gradient
 from jax.nn import log_sigmoid
 from jaxtyping import Array, Float
 
@@ -41,8 +42,8 @@ def log_even_errors(
 def log_rows(errors: Float[Array, "... class wrong_label"]) -> Float[Array, "... class label"]:
     """Log confusion rows, from the log odds of each wrong label against the right one."""
     classes = errors.shape[-2]
-    errors = errors.clip(max=60)  # or float32 overflows
-    right = -jnp.log(1 + jnp.exp(errors).sum(axis=-1, keepdims=True))
+    peak = stop_gradient(errors.max(axis=-1, keepdims=True).clip(0))  # or float32 overflows
+    right = -peak - jnp.log(jnp.exp(-peak) + jnp.exp(errors - peak).sum(axis=-1, keepdims=True))
     if classes > FEW_CLASSES:
         true_class, label = np.indices((classes, classes))
         padding = [(0, 0)] * (errors.ndim - 1)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 
+from alma_models.inference.dirichlet import FLOOR
 from alma_models.inference.evaluation import at_each_draw
 from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Posterior
@@ -44,4 +44,4 @@ def _described(problem: Problem, block: Block, values: Values) -> Any:
     }
     name, prior = next(entry for entry in priors.items() if isinstance(entry[1], DirichletMixture))
     by_class = prior.concentration.diagonal(axis1=1, axis2=2) / prior.concentration.sum(axis=-1)
-    return prior.share, by_class, jax.nn.softmax(prior.log_joint(values[name]))
+    return prior.share, by_class, prior.membership(values[name], 2 * FLOOR)

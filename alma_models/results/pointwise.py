@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from alma_models.inference.chains import GENERATOR
+from alma_models.inference._jax import GENERATOR
 from alma_models.inference.evaluation import PerBlock, at_each_draw
 from alma_models.inference.layout import Block, Kept
 from alma_models.inference.posterior import Arrays

@@ -1,7 +1,7 @@
 """A fit as a netCDF file. `docs/saved-fits.md` describes the format."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +14,20 @@ from alma_models.data import Annotations, Data
 from alma_models.data.consensus import tables_in
 from alma_models.errors import AlmaError
 from alma_models.files import StrPath, replacing
-from alma_models.inference.posterior import Posterior
+from alma_models.inference.posterior import Posterior, draws_given_counts
 from alma_models.inference.runner import Run
 from alma_models.kinds import for_kind
 from alma_models.results.encoding import decode, encode
 from alma_models.results.flattening import restore_record, restore_table, store_record, store_table
-from alma_models.results.labelled import posterior_datasets
+from alma_models.results.labelled import dataset, posterior_datasets
 from alma_models.results.profiles import confusion_table
 from alma_models.results.record import Fit
 from alma_models.unused import not_used
 from alma_models.version import __version__
 
 FORMAT_VERSION = 1
+_SELECTED_VALUES = 2_000_000
+_ABOUT_POSTERIOR = ("dims", "coords", "dirichlet_draws", "seed")
 _MATRICES = ("probabilities", "confusion")  # of class labels: their names are those of the data
 
 
@@ -48,21 +50,41 @@ def save_fit(fit: Fit, path: StrPath) -> None:
             "settings": fit._settings,
         },
         "run": asdict(fit.run),
-        "posterior": {k: v for k, v in vars(posterior).items() if k not in ("values", "stats")},
+        "posterior": {name: getattr(posterior, name) for name in _ABOUT_POSTERIOR},
         "tables": {name: store_table(table, name, arrays) for name, table in tables.items()},
         "axes": {k: t.axes for k, t in tables.items() if not t.index.identical(usual.get(k))},
     }
     arrays["metadata"] = np.frombuffer(json.dumps(encode(metadata)).encode(), np.uint8)
     own = {k: ([f"{k}.{axis}" for axis in range(np.ndim(v))], v) for k, v in arrays.items()}
-    groups = {"alma": xr.Dataset(own), **posterior_datasets(posterior, data, as_draws=False)}
+    groups = {"alma": xr.Dataset(own), **_posterior_groups(posterior, data)}
     tree = xr.DataTree.from_dict(groups)
     tree.attrs = {"alma_format": FORMAT_VERSION, "alma_version": __version__}
     checked = {
-        f"/{k}": {v: {"fletcher32": True} for v in g if g[v].ndim and g[v].size}
+        f"/{k}": {v: _encoding(k, g[v]) for v in g if g[v].ndim and g[v].size}
         for k, g in groups.items()
     }
     with replacing(path) as temporary:  # through memory, because HDF5 crashes if a write fails
         temporary.write_bytes(tree.to_netcdf(engine="h5netcdf", encoding=checked))
+
+
+def _posterior_groups(posterior: Posterior, data: Data) -> dict[str, xr.Dataset]:
+    if not posterior.counts:
+        return posterior_datasets(posterior, data, as_draws=False)
+    # Other programs cannot make the draws from the counts, so they get a selection.
+    step = -(-sum(values.size for values in posterior.values.values()) // _SELECTED_VALUES)
+    selection = replace(posterior, values={k: v[:, ::step] for k, v in posterior.values.items()})
+    return posterior_datasets(selection, data, as_draws=False) | {
+        "counts": dataset(posterior.counts, posterior.dims, {}),
+        "prior_counts": dataset(posterior.prior_counts, posterior.dims, {}, ()),
+    }
+
+
+def _encoding(group: str, variable: xr.DataArray) -> dict[str, Any]:
+    """A checksum. Counts are compressed too, which would gain little on draws."""
+    if group != "counts":
+        return {"fletcher32": True}
+    chunks = (1, min(variable.shape[1], 25), *variable.shape[2:])
+    return {"fletcher32": True, "zlib": True, "complevel": 2, "shuffle": True, "chunksizes": chunks}
 
 
 def open_fit(path: StrPath, model: models.ModelLike | None = None) -> Fit:
@@ -118,13 +140,19 @@ def _restore(tree: xr.DataTree, code: models.ModelLike | None) -> Fit:
         tables["probabilities"] = pd.DataFrame(arrays["probabilities"], data.items, data.classes)
         tables["confusion"] = confusion_table(data, arrays["confusion"])
     values = group("concentrations") or group("posterior")
+    posterior = Posterior(values, stats=group("sample_stats"), **metadata["posterior"])
+    if counts := group("counts"):
+        priors = group("prior_counts")
+        drawn = draws_given_counts(posterior.seed, priors, counts)
+        values = {name: drawn[name] for name in values}
+        posterior = replace(posterior, values=values, counts=counts, prior_counts=priors)
     return Fit(
         **tables,
         data=data,
         model=_restore_model(code, **metadata["model"]),
         model_name=metadata["model"]["name"],
         run=Run(**metadata["run"]),
-        _posterior=Posterior(values, stats=group("sample_stats"), **metadata["posterior"]),
+        _posterior=posterior,
         _settings=metadata["model"]["settings"],
     )
 

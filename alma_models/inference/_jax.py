@@ -1,0 +1,55 @@
+"""Every use of JAX that its public interface does not promise. Each has a test of its own."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import jaxlib
+from jax.experimental import serialize_executable
+from jax.extend.core import Literal, jaxprs_in_params
+from jaxlib import xla_client
+
+GENERATOR = "philox4x32"  # on a CPU it compiles and runs several times as fast as the default
+# These passes turn a small loop into one unfused kernel, which makes a sampler three times slower.
+# XLA ignores the name of a pass that it does not have.
+XLA_OPTIONS: dict[str, str | bool] = {
+    "xla_disable_hlo_passes": "small-while-loop-hoisting,small-region-hoisting"
+}
+
+
+def target_of(device: jax.Device) -> str:
+    """All that a compiled program depends on beside its text, the processor's features included."""
+    versions = jax.__version__, jaxlib.__version__, device.client.platform_version
+    topology = xla_client.get_topology_for_devices([device]).fingerprint()
+    flags = os.environ.get("XLA_FLAGS"), XLA_OPTIONS
+    return repr((versions, device.id, device.device_kind, topology, flags))
+
+
+def arguments_used(lowered: jax.stages.Lowered) -> list[int]:
+    return sorted(lowered._lowering.compile_args["kept_var_idx"])
+
+
+def serialise(program: jax.stages.Compiled) -> bytes:
+    return serialize_executable.serialize(program)[0]
+
+
+def deserialise(saved: bytes, like: jax.stages.Lowered, device: jax.Device) -> jax.stages.Compiled:
+    return serialize_executable.deserialize_and_load(
+        saved, like.in_tree, like.out_tree, device.client, [device]
+    )
+
+
+def is_literal(variable: Any) -> bool:
+    """Whether a variable of a jaxpr is a constant."""
+    return isinstance(variable, Literal)
+
+
+def scope_of(equation: Any) -> str:
+    """The named scopes and transformations within which an operation was recorded."""
+    return str(equation.source_info.name_stack)
+
+
+def inner_jaxprs(equation: Any) -> Iterator[Any]:
+    """The bodies of a call, a loop or a branch."""
+    return jaxprs_in_params(equation.params)
