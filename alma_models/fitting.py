@@ -6,11 +6,11 @@ from typing import Any
 from alma_models import models
 from alma_models.data import Data
 from alma_models.errors import AlmaError, UnreliableFitWarning, warn
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.devices import DeviceChoice
-from alma_models.inference.ignoring import note_unused_by_model, note_unused_request
+from alma_models.inference.ignoring import note_unused_by_model, note_unused_settings
 from alma_models.inference.runner import infer
-from alma_models.inference.sampling import Request
-from alma_models.inference.task import Subject
+from alma_models.inference.types import Settings
 from alma_models.kinds import for_kind
 from alma_models.readers.reading import Source, as_annotations
 from alma_models.results.record import Fit
@@ -72,22 +72,22 @@ def fit(
     named = None if model is None else models.resolve(model)
     data = as_annotations(data, named.kinds if named else ())
     chosen = (named or models.default_for(data))(**priors or {})
-    subject = Subject.of(chosen, data)
+    bound = BoundModel.of(chosen, data)
     if (start := options.get("start")) is not None:
         from alma_models.results.storage import open_fit
 
         earlier = start if isinstance(start, Fit) else open_fit(start)
-        options["start"] = starting_concentrations(earlier, subject)
-    request = Request(chains, draws, warmup, seed, progress)
-    task, posterior, probabilities, run = infer(subject, method, request, device, **options)
-    note_unused_by_model(subject, data, run.method)
-    note_unused_request(request, run)
+        options["start"] = starting_concentrations(earlier, bound)
+    settings = Settings(chains, draws, warmup, seed, progress)
+    placed, posterior, probabilities, run = infer(bound, method, settings, device, **options)
+    note_unused_by_model(bound, data, run.method)
+    note_unused_settings(settings, run)
     if run.problems:
         warn(verdict(run), UnreliableFitWarning)
-    chosen = task.subject.model  # its quadrature may have been refined
+    chosen = placed.bound.model  # its quadrature may have been refined
     results = for_kind("results.kinds", data.kind)
     return Fit(
-        **results.tables(data, task, posterior, probabilities),
+        **results.tables(data, placed, posterior, probabilities),
         data=data,
         model=chosen,
         model_name=chosen.name,

@@ -9,9 +9,9 @@ import scipy.sparse
 from numpyro.infer.util import initialize_model
 
 import alma_models as alma
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.compiling import compiled
-from alma_models.inference.task import Subject
-from alma_models.inference.unconstrained import FreeSpace
+from alma_models.inference.unconstrained import Unconstrained
 from benchmarks.measuring import Row, timed
 from benchmarks.scale import crowd
 from tests import enumerated
@@ -65,16 +65,16 @@ def _descent(potential: Callable[..., Any], steps: int) -> Callable[..., Any]:
 
 
 def _ours(data: alma.Annotations, steps: int) -> Timer:
-    task = Subject.of(alma.models.dawid_skene, data).task()
-    space = FreeSpace(task.subject.structure.latent)
+    placed = BoundModel.of(alma.models.dawid_skene, data).place()
+    space = Unconstrained(placed.bound.structure.latent)
     descend, start = (
         _descent(space.potential, steps),
         np.random.default_rng(0).normal(size=space.size),
     )
 
     def timer() -> float:
-        with task.running():
-            return descend(task.problem, start)
+        with placed.running():
+            return descend(placed.problem, start)
 
     return timer
 

@@ -77,14 +77,14 @@ def declared(**facts):
     """What is made of a function that is declared so."""
     model = alma.models.model(**{"priors": lambda data: None} | facts)(shared_matrix)
     fit = alma.fit(SMALL, model, draws=20)
-    return fit, fit._posterior.dims, fit._subject().structure.exchangeable
+    return fit, fit._posterior.dims, fit._bound().structure.exchangeable
 
 
 def sampled(likelihood):
     def call(**arguments):
-        subject = likelihood.make()._subject()
-        seeded = numpyro.handlers.seed(subject.program, 0)
-        sites = numpyro.handlers.trace(seeded).get_trace(*subject.whole, subject.priors)
+        bound = likelihood.make()._bound()
+        seeded = numpyro.handlers.seed(bound.program, 0)
+        sites = numpyro.handlers.trace(seeded).get_trace(*bound.whole, bound.priors)
         return np.shape(sites["label"]["fn"].sample(jax.random.key(0), **arguments))
 
     return call

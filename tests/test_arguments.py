@@ -28,9 +28,9 @@ from alma_models.cli.app import app
 from alma_models.cli.options import READING
 from alma_models.configuration import schema
 from alma_models.decisions import aggregation
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.ignoring import note_unused_by_model
 from alma_models.inference.methods import METHODS
-from alma_models.inference.task import Subject
 from alma_models.kinds import for_kind, kinds_in
 from alma_models.rules import rules_for
 from tests import arguments as table
@@ -200,7 +200,7 @@ def without_tokens():
 )
 def test_a_setting_that_is_void_gets_a_notice(model, setting, data, method):
     def said(model):
-        return notices_of(note_unused_by_model, Subject.of(model, given), given, method)[0]
+        return notices_of(note_unused_by_model, BoundModel.of(model, given), given, method)[0]
 
     given = made(data)
     assert said(model) == []
@@ -218,7 +218,7 @@ def by_features(design, labels=None):
 
 def by_model(model):
     model = alma.models.resolve(model)
-    return lambda data: note_unused_by_model(Subject.of(model, data), data)
+    return lambda data: note_unused_by_model(BoundModel.of(model, data), data)
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ import pytest
 
 import alma_models as alma
 from alma_models.data.consensus import tables_in
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.methods import METHODS, offered
-from alma_models.inference.task import Subject
 from alma_models.models import REGISTRY
 from tests.examples import example, quality
 from tests.helpers import CLASS_MODELS
@@ -51,9 +51,9 @@ def test_contract(tmp_path, name, kind, method):
     if "vocabulary" in model.priors and method in ("map", "nuts"):
         model = model(vocabulary=1)
     data = data_for(name, kind, linear)
-    subject = Subject.of(model, data)
-    if method not in offered(subject):
-        with pytest.raises(alma.AlmaError, match=f"It can use: {offered(subject)[0]}"):
+    bound = BoundModel.of(model, data)
+    if method not in offered(bound):
+        with pytest.raises(alma.AlmaError, match=f"It can use: {offered(bound)[0]}"):
             alma.fit(data, name, method=method)
         return
     exact = METHODS[method].gives == "exact"
@@ -86,7 +86,7 @@ def test_contract(tmp_path, name, kind, method):
         assert score.pointwise.index.equals(data.modelled.observations("item").index)
     again = alma.simulate(copy)
     assert (len(again), again.coders.tolist()) == (len(data), data.coders.tolist())
-    if subject.local and kind == "classes":
+    if bound.local and kind == "classes":
         with pytest.raises(alma.AlmaError, match="cannot predict"):
             alma.predict(copy, data)
     elif kind == "comparisons":  # of which the outcomes are predicted
@@ -102,7 +102,7 @@ def test_contract(tmp_path, name, kind, method):
 def test_what_a_model_declares_is_what_trial_finds(crowd, name):
     model = CLASS_MODELS[name]
     undeclared = alma.models.model(priors=model.make_priors)(model.function)
-    found, declared = (Subject.of(each, crowd) for each in (undeclared, model))
+    found, declared = (BoundModel.of(each, crowd) for each in (undeclared, model))
     assert offered(found) == offered(declared)
     assert found.structure.exchangeable == declared.structure.exchangeable
     assert "References" in repr(model)

@@ -152,7 +152,7 @@ def test_loo_leaves_out_an_item_with_all_its_classes(tagged, tagged_fit):
     joint = np.log(np.tile(draw["prevalence"][0], (len(tagged.items), 1, 1)))
     for item, coder, label in zip(*tagged.codes[:3], strict=True):
         joint[item] += np.log(draw["confusion"][0, coder][:, label].T)
-    chunks, column = pointwise(tagged_fit._subject(), draw, "item")
+    chunks, column = pointwise(tagged_fit._bound(), draw, "item")
     expected = logsumexp(joint, axis=2).sum(axis=1)
     np.testing.assert_allclose(np.hstack(list(chunks))[0, column], expected, atol=1e-3)
 

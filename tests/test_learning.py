@@ -16,8 +16,8 @@ import alma_models as alma
 from alma_models import models
 from alma_models.cli import main
 from alma_models.data import Consensus
-from alma_models.inference.stopping import lost_classes
-from alma_models.inference.task import Subject
+from alma_models.inference.binding import BoundModel
+from alma_models.inference.methods.stopping import lost_classes
 from alma_models.readers.features import read_features
 from tests.helpers import read
 
@@ -102,11 +102,11 @@ def test_a_run_that_is_cut_short_or_holds_little_out_says_so():
 
 
 def test_a_class_that_training_gave_up_is_a_problem():
-    task = Subject.of(models.conal, DATA).task()
+    placed = BoundModel.of(models.conal, DATA).place()
     kept = fitted("feature_dawid_skene").probabilities.to_numpy()
-    assert not lost_classes(task, kept)
+    assert not lost_classes(placed, kept)
     merged = kept @ [[1, 0, 0], [0, 1, 0], [0, 1, 0]]
-    assert "given the classes 'z', which win the vote" in lost_classes(task, merged)[0]
+    assert "given the classes 'z', which win the vote" in lost_classes(placed, merged)[0]
 
 
 def test_new_items_are_standardised_as_the_fit_was_and_matched_by_name(tmp_path):

@@ -11,8 +11,8 @@ from scipy.special import expit, logsumexp, softmax
 
 import alma_models as alma
 from alma_models import models
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.compiling import compiled
-from alma_models.inference.task import Subject
 from alma_models.likelihoods.dropout import dropout, training
 from alma_models.models.learning.standardising import Scaling
 from alma_models.readers.features import read_features
@@ -35,13 +35,13 @@ def _terms(problem, values):
 
 def evaluate(model, data=DATA, **arrangement):
     """Random values for the sites, and at them each item's term and class probabilities."""
-    subject, rng = Subject.of(model, data), np.random.default_rng(1)
-    values = {site.name: rng.normal(size=site.shape) for site in subject.structure.latent}
+    bound, rng = BoundModel.of(model, data), np.random.default_rng(1)
+    values = {site.name: rng.normal(size=site.shape) for site in bound.structure.latent}
     values |= {k: softmax(values[k], axis=-1) for k in ("prevalence", "confusion") if k in values}
-    task = subject.task(precise=True, **arrangement)
-    with task.running():
-        found = jax.device_get(_terms(task.problem, values))
-    return values, *map(task.layout.to_items, found)
+    placed = bound.place(precise=True, **arrangement)
+    with placed.running():
+        found = jax.device_get(_terms(placed.problem, values))
+    return values, *map(placed.layout.to_items, found)
 
 
 def linear(values):
@@ -99,8 +99,8 @@ def test_conal_and_its_profiles_over_several_blocks():
         return gate[i, j] * own + (1 - gate[i, j]) * common
 
     np.testing.assert_allclose(terms, summed(mixture), atol=1e-5)
-    task = Subject.of(model, DATA).task(batch_size=2)
-    prevalence, confusion = implied(task, {name: value[None] for name, value in v.items()})
+    placed = BoundModel.of(model, DATA).place(batch_size=2)
+    prevalence, confusion = implied(placed, {name: value[None] for name, value in v.items()})
     item, coder = DATA.codes[:2]
     share = (np.bincount(coder, gate[item, coder]) / np.bincount(coder))[:, None, None]
     expected = share * softmax(v["own"], axis=-1) + (1 - share) * softmax(v["common"], axis=-1)
@@ -128,8 +128,8 @@ def test_the_autoencoder_has_the_bound_that_its_dense_input_would_give():
     log_prior = np.log(values["prevalence"])
     code = softmax(log_prior + np.einsum("ijl,jcl->ic", dense, values["encoder"]), axis=1)
     decoded = np.einsum("ijl,jcl->ic", dense, np.log(softmax(values["decoder"], axis=-1)))
-    bound = (code * decoded).sum(axis=1) - (code * (np.log(code) - log_prior)).sum(axis=1)
-    np.testing.assert_allclose(terms, bound, atol=1e-9)
+    elbo = (code * decoded).sum(axis=1) - (code * (np.log(code) - log_prior)).sum(axis=1)
+    np.testing.assert_allclose(terms, elbo, atol=1e-9)
     np.testing.assert_allclose(classes, code, atol=1e-9)
     assert (terms < logsumexp(log_prior + decoded, axis=1)).all()
 

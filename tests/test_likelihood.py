@@ -15,10 +15,10 @@ from scipy.special import logsumexp
 from scipy.stats import chisquare
 
 import alma_models as alma
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.compiling import compiled
 from alma_models.inference.layout import Kept
-from alma_models.inference.task import Subject
-from alma_models.inference.unconstrained import FreeSpace
+from alma_models.inference.unconstrained import Unconstrained
 from tests import enumerated
 from tests.helpers import RAGGED, prior_draws, read
 
@@ -94,9 +94,9 @@ def test_no_layout_changes_the_density(crowd, arrangement):
     expected = jax.value_and_grad(lambda v: log_density(*arguments("dawid_skene", data), v)[0])(
         values
     )
-    task = Subject.of(alma.models.dawid_skene, data).task(precise=True, **arrangement)
-    assert len(np.unique(task.layout.slot)) < len(data.items)
-    found = density_and_gradient(task.problem, values)
+    placed = BoundModel.of(alma.models.dawid_skene, data).place(precise=True, **arrangement)
+    assert len(np.unique(placed.layout.slot)) < len(data.items)
+    found = density_and_gradient(placed.problem, values)
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-9), found, expected)
 
 
@@ -106,8 +106,8 @@ def test_what_is_held_out_does_not_count():
     without = read(RAGGED.replace("a:u=x a:v=x a:w=y", "a:u="))
     expected = log_density(*arguments("dawid_skene", without), values)[0]
     for kept in (Kept(items=np.arange(6) > 0), Kept(labels=np.arange(13) > 2)):
-        task = Subject.of(alma.models.dawid_skene, data).task(precise=True, kept=kept)
-        assert density_and_gradient(task.problem, values)[0] == pytest.approx(expected)
+        placed = BoundModel.of(alma.models.dawid_skene, data).place(precise=True, kept=kept)
+        assert density_and_gradient(placed.problem, values)[0] == pytest.approx(expected)
 
 
 @pytest.fixture
@@ -167,8 +167,8 @@ def test_the_samplers_potential_is_numpyros():
     from numpyro.infer.util import potential_energy
 
     data = read(RAGGED)
-    task = Subject.of(alma.models.mace, data).task(precise=True)
-    space = FreeSpace(task.subject.structure.latent)
+    placed = BoundModel.of(alma.models.mace, data).place(precise=True)
+    space = Unconstrained(placed.bound.structure.latent)
     function, args, kwargs = arguments("mace", data)
 
     def numpyros(position):
@@ -180,7 +180,7 @@ def test_the_samplers_potential_is_numpyros():
     ours = compiled()(lambda problem, at: jax.value_and_grad(space.potential, 1)(problem, at))
     for position in (np.random.default_rng(0).normal(0, 3, space.size), np.zeros(space.size)):
         pairs = zip(
-            ours(task.problem, position), jax.value_and_grad(numpyros)(position), strict=True
+            ours(placed.problem, position), jax.value_and_grad(numpyros)(position), strict=True
         )
         for found, expected in pairs:
             np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-9)

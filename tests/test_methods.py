@@ -148,8 +148,8 @@ def test_stopping_early_is_reported(crowd, method):
 
 def test_vb_in_blocks_and_threads_equals_vb_in_one(crowd, monkeypatch):
     whole = alma.fit(crowd, method="vb")
-    monkeypatch.setattr("alma_models.inference.task.BLOCK_CELLS", 100)
-    monkeypatch.setattr("alma_models.inference.vb.cores", lambda: 3)
+    monkeypatch.setattr("alma_models.inference.binding.BLOCK_CELLS", 100)
+    monkeypatch.setattr("alma_models.inference.methods.vb.cores", lambda: 3)
     cut = alma.fit(crowd, method="vb")
     np.testing.assert_allclose(cut.run.checks["elbo"], whole.run.checks["elbo"], rtol=1e-10)
     np.testing.assert_allclose(cut.probabilities, whole.probabilities, atol=1e-10)

@@ -9,9 +9,9 @@ import pytest
 
 import alma_models as alma
 from alma_models.inference import compiling, methods, sampling
+from alma_models.inference.binding import PlacedModel
 from alma_models.inference.convergence import mixing
 from alma_models.inference.switching import flipped_chains
-from alma_models.inference.task import Task
 from tests.helpers import draws
 
 
@@ -78,15 +78,15 @@ def sabotage(monkeypatch):
     """Start chosen calls' chains with their classes rotated."""
 
     def rotate(chosen):
-        pinned, calls = Task.pinned, []
+        pinned, calls = PlacedModel.pinned, []
 
-        def rotated(task, rng=None):
-            problem = pinned(task, rng)
+        def rotated(placed, rng=None):
+            problem = pinned(placed, rng)
             calls.append(rng.bit_generator.seed_seq.entropy)
             known = problem.blocks.design.known
             return problem.given((known + 1) % 2) if chosen(*calls[-1][1:]) else problem
 
-        monkeypatch.setattr(Task, "pinned", rotated)
+        monkeypatch.setattr(PlacedModel, "pinned", rotated)
         priors = {"accuracy": 0.9, "strength": 100, "prevalence": 50}
         return alma.simulate(items=200, coders=5, priors=priors)
 
@@ -137,7 +137,7 @@ def test_a_swap_of_two_rare_classes_is_seen():
 
 @pytest.mark.parametrize("method", ["gibbs", pytest.param("nuts", marks=pytest.mark.slow)])
 def test_vectorised_chains_as_on_a_gpu(crowd, crowd_fit, monkeypatch, method):
-    monkeypatch.setattr(sampling, "grouped", lambda task, chains: [list(chains)])
+    monkeypatch.setattr(sampling, "grouped", lambda placed, chains: [list(chains)])
     fit = alma.fit(crowd, method=method)
     assert alma.diagnose(fit).reliable
     np.testing.assert_allclose(fit.probabilities, crowd_fit.probabilities, atol=0.04)

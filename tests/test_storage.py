@@ -113,7 +113,7 @@ def test_their_models_still_mean_the_same(path):
 def test_a_large_posterior_is_saved_as_counts_and_opens_whole(
     tmp_path, monkeypatch, crowd, crowd_fit
 ):
-    monkeypatch.setattr("alma_models.inference.gibbs.MOST_SAVED_VALUES", 0)
+    monkeypatch.setattr("alma_models.inference.methods.gibbs.MOST_SAVED_VALUES", 0)
     monkeypatch.setattr("alma_models.results.storage._SELECTED_VALUES", 20_000)
     fit = alma.fit(crowd, "dawid_skene", method="gibbs")
     fit.save(tmp_path / "small.nc")

@@ -11,9 +11,9 @@ from scipy.special import expit, gammaln
 
 import alma_models as alma
 from alma_models.inference.alignment import aligned
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.compiling import tracing
 from alma_models.inference.dirichlet import draw
-from alma_models.inference.task import Subject
 from alma_models.likelihoods.mixtures import log_evidence
 from alma_models.models import REGISTRY
 from alma_models.models.parts import log_rows, sample_effects
@@ -102,7 +102,7 @@ def test_learnt_priors_agree_with_weighted_prior_draws(name, sites):
 
 
 def test_shuffled_subtypes_are_put_back_class_by_class(crowd):
-    rng, subject = np.random.default_rng(0), Subject.of(alma.models.subtypes(subtypes=3), crowd)
+    rng, bound = np.random.default_rng(0), BoundModel.of(alma.models.subtypes(subtypes=3), crowd)
     mix = np.array([0.36, 0.33, 0.31]) + rng.normal(0, 0.03, (2, 200, 3, 3))  # often out of order
     confusion = rng.random((6, 3, 3, 3)) + rng.normal(0, 0.1, (2, 200, 6, 3, 3, 3))
     order = rng.random(mix.shape).argsort(axis=-1)
@@ -110,7 +110,7 @@ def test_shuffled_subtypes_are_put_back_class_by_class(crowd):
         "mix": np.take_along_axis(mix, order, -1),
         "confusion": np.take_along_axis(confusion, order[:, :, None, :, :, None], -2),
     }
-    np.testing.assert_equal(aligned(subject, shuffled), {"mix": mix, "confusion": confusion})
+    np.testing.assert_equal(aligned(bound, shuffled), {"mix": mix, "confusion": confusion})
 
 
 @pytest.fixture(scope="module")

@@ -64,10 +64,10 @@ def will_write(data: Any, run: Mapping[str, Any], name: str) -> bool:
 
 
 def _tables_of_model(data: Data, run: Mapping[str, Any]) -> list[str]:
-    from alma_models.inference.task import Subject
+    from alma_models.inference.binding import BoundModel
 
     model = alma.models.resolve(run["model"]) if "model" in run else alma.models.default_for(data)
-    structure = Subject.of(model(**run.get("priors", {})), data).structure
+    structure = BoundModel.of(model(**run.get("priors", {})), data).structure
     has_communities = any(site.name == "share" for site in structure.latent)
     names = ["difficulty.csv"] * structure.has_difficulty
     return names + ["communities.csv", "membership.csv"] * has_communities

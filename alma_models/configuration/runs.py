@@ -53,14 +53,14 @@ def require_possible(run: Table, data: Data) -> None:
     """Refuse a run that does not suit the data, without fitting it."""
     if "rule" in run:
         return require_choice(f"rule for {data.kind}", run["rule"], rules_for(data.kind))
+    from alma_models.inference.binding import BoundModel
     from alma_models.inference.methods import require_usable
-    from alma_models.inference.sampling import Request
-    from alma_models.inference.task import Subject
+    from alma_models.inference.types import Settings
 
     model = alma.models.resolve(run["model"]) if "model" in run else alma.models.default_for(data)
-    subject = Subject.of(model(**run.get("priors", {})), data)
+    bound = BoundModel.of(model(**run.get("priors", {})), data)
     if (method := run.get("method", "auto")) != "auto":
-        require_usable(method, subject, Request(run.get("chains"), run.get("draws")), [])
+        require_usable(method, bound, Settings(run.get("chains"), run.get("draws")), [])
 
 
 def arguments_of(run: Table) -> Table:

@@ -111,7 +111,7 @@ def _require_comparable(fits: Mapping[Any, Fit]) -> None:
                 f"({reference.data}; {fit.data}), so their scores cannot be compared. "
                 "Fit every model to the same data."
             )
-    scores = {name: fit._subject().structure.scores for name, fit in fits.items()}
+    scores = {name: fit._bound().structure.scores for name, fit in fits.items()}
     for name, scored in scores.items():
         if scored != scores[first]:
             raise AlmaError(

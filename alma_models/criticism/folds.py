@@ -11,12 +11,12 @@ from alma_models.data import Annotations, Data
 from alma_models.data.expansion import expanded, rows_of
 from alma_models.errors import AlmaError, require_whole
 from alma_models.executors import run_all
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.devices import first_device
 from alma_models.inference.layout import Kept
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.runner import infer
-from alma_models.inference.sampling import Request
-from alma_models.inference.task import Subject
+from alma_models.inference.types import Settings
 from alma_models.likelihoods.classifier import LOSS
 from alma_models.models import Model
 from alma_models.results.pointwise import pointwise
@@ -52,10 +52,10 @@ def kfold(
     # The copies of a pattern can part ways as items, but its labels exist only once.
     data = fit.data
     data = expanded(data) if unit == "label" and isinstance(data, Annotations) else data
-    subject, count = fit._subject(data), data.modelled.observations(unit)
-    if LOSS in subject.structure.scores:
+    bound, count = fit._bound(data), data.modelled.observations(unit)
+    if LOSS in bound.structure.scores:
         raise AlmaError(
-            f"{fit.model_name} is fitted to {subject.structure.scores}, which predicts no labels. "
+            f"{fit.model_name} is fitted to {bound.structure.scores}, which predicts no labels. "
             "Score it against gold instead."
         )
     copies = count.to_numpy()
@@ -72,7 +72,7 @@ def kfold(
         return copies // folds + ((fold - start) % folds < copies % folds)
 
     platform = fit.run.device.split()[0]
-    refit = partial(_score_fold, subject.model, data, fit.method, fit.run.settings, platform, unit)
+    refit = partial(_score_fold, bound.model, data, fit.method, fit.run.settings, platform, unit)
     jobs = {fold: partial(refit, copies - held_out(fold)) for fold in range(folds)}
     results = run_all(jobs, executor)
     elpd = np.zeros(len(copies))
@@ -80,7 +80,7 @@ def kfold(
         elpd += held_out(fold) * scores / copies.clip(1)
     failed = [problems for _, problems in results.values() if problems]
     problems = [f"{len(failed)} of {folds} refits failed their checks. {p[0]}" for p in failed[:1]]
-    p = (_predictive(subject, fit._posterior, unit, None) - elpd) * (copies > 0)
+    p = (_predictive(bound, fit._posterior, unit, None) - elpd) * (copies > 0)
     columns = {"elpd": elpd, "p": p}
     if data is not fit.data:  # back to a row for each of the patterns' labels
         count, codes = fit.data.observations(unit), fit.data.codes
@@ -95,20 +95,22 @@ def _score_fold(
     model: Model,
     data: Data,
     method: str,
-    settings: dict[str, Any],
+    recorded: dict[str, Any],
     platform: str,
     unit: str,
     remaining: np.ndarray,
 ) -> tuple[np.ndarray, tuple[str, ...]]:
-    subject = Subject.of(model, data)
+    bound = BoundModel.of(model, data)
     kept = Kept(items=remaining) if unit == "item" else Kept(labels=remaining)
-    request = Request(**{k: v for k, v in settings.items() if k in Request._fields})
-    options = {k: v for k, v in settings.items() if k not in Request._fields}
+    settings = Settings(**{k: v for k, v in recorded.items() if k in Settings._fields})
+    options = {k: v for k, v in recorded.items() if k not in Settings._fields}
     device = first_device(platform)  # the fit may have been made on another machine
-    task, posterior, _, run = infer(subject, method, request, device, kept, **options)
-    return _predictive(task.subject, posterior, unit, kept), run.problems
+    placed, posterior, _, run = infer(bound, method, settings, device, kept, **options)
+    return _predictive(placed.bound, posterior, unit, kept), run.problems
 
 
-def _predictive(subject: Subject, posterior: Posterior, unit: str, kept: Kept | None) -> np.ndarray:
-    chunks, column = pointwise(subject, posterior.flat(), unit, kept)
+def _predictive(
+    bound: BoundModel, posterior: Posterior, unit: str, kept: Kept | None
+) -> np.ndarray:
+    chunks, column = pointwise(bound, posterior.flat(), unit, kept)
     return np.concatenate([log_mean_exp(chunk) for chunk in chunks])[column]

@@ -86,7 +86,7 @@ def _inherited(fit: Fit) -> list[str]:
 def _by_observation(
     fit: Fit, unit: str, estimate: Callable[[np.ndarray], dict[str, np.ndarray]]
 ) -> dict[str, np.ndarray]:
-    chunks, column = pointwise(fit._subject(), fit._posterior.flat(), unit)
+    chunks, column = pointwise(fit._bound(), fit._posterior.flat(), unit)
     parts = [estimate(chunk.astype(float)) for chunk in chunks]
     return {name: np.concatenate([part[name] for part in parts])[column] for name in parts[0]}
 

@@ -12,7 +12,7 @@ from alma_models.criticism.predictive import (
 )
 from alma_models.criticism.statistics import Advice
 from alma_models.errors import AlmaError
-from alma_models.inference.task import Subject
+from alma_models.inference.binding import BoundModel
 from alma_models.results.record import Fit
 from alma_models.text import either
 
@@ -31,10 +31,10 @@ class Findings(NamedTuple):
 def examine(fit: Fit, seed: int, replicates: int = REPLICATES) -> Findings:
     """Run every check that applies, and say what came of them."""
     try:
-        subject, known = fit._subject(), checks_of(fit.data).ADVICE
+        bound, known = fit._bound(), checks_of(fit.data).ADVICE
     except AlmaError as error:
         return Findings({}, {}, (), (f"The predictive checks were skipped. {error}",))
-    checks, skipped = run_checks(subject, fit._posterior, known, seed, replicates)
+    checks, skipped = run_checks(bound, fit._posterior, known, seed, replicates)
     failed = {name: check for name, check in checks.items() if check.p_value < ALARM}
     advice = {name: _advice(check, fit) for name, check in failed.items()}
     misfit = {name: _in_words(check, advice[name]) for name, check in failed.items()}
@@ -74,7 +74,7 @@ def _in_words(check: PredictiveCheck, advice: Advice) -> str:
 def _worth_trying(name: str, fit: Fit) -> bool:
     """Whether it is another model, and one that accepts these data."""
     try:
-        Subject.of(models.REGISTRY[name], fit.data)
+        BoundModel.of(models.REGISTRY[name], fit.data)
     except AlmaError:
         return False
     return name != fit.model_name

@@ -12,9 +12,9 @@ from alma_models.criticism.replication import choose_part, replicate
 from alma_models.criticism.statistics import Inapplicable, Statistic
 from alma_models.data import Data
 from alma_models.errors import AlmaError, require_choice, require_whole
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.ignoring import note_unused_by_model
 from alma_models.inference.posterior import Posterior
-from alma_models.inference.task import Subject
 from alma_models.kinds import for_kind
 from alma_models.results.record import Fit
 from alma_models.scoring.coefficients import QUANTILES
@@ -103,8 +103,8 @@ def predictive_check(
     require_whole("seed", seed, 0)
     if isinstance(source, Data):
         chosen = models.resolve(models.default_for(source) if model is None else model)
-        subject, posterior = Subject.of(chosen, source), None
-        note_unused_by_model(subject, source)
+        bound, posterior = BoundModel.of(chosen, source), None
+        note_unused_by_model(bound, source)
     elif not isinstance(source, Fit):
         raise AlmaError(
             f"predictive_check needs what fit() or read() returns, not a {type(source).__name__}."
@@ -112,15 +112,15 @@ def predictive_check(
     elif model is not None:
         raise AlmaError("A fit has its own model. To check another's prior, pass fit.data.")
     else:
-        subject, posterior = source._subject(), None if prior else source._posterior
+        bound, posterior = source._bound(), None if prior else source._posterior
     not_used(
-        f"the items of {subject.model.name} can only be replicated all together",
-        items=items and items < len(subject.data.items) and not subject.structure.independent_items,
+        f"the items of {bound.model.name} can only be replicated all together",
+        items=items and items < len(bound.data.items) and not bound.structure.independent_items,
     )
-    offered = checks_of(subject.data).STATISTICS
+    offered = checks_of(bound.data).STATISTICS
     statistic = next(iter(offered)) if statistic is None else statistic
     require_choice("statistic", statistic, offered)
-    checks, skipped = run_checks(subject, posterior, [statistic], seed, replicates, items)
+    checks, skipped = run_checks(bound, posterior, [statistic], seed, replicates, items)
     if skipped:
         raise AlmaError(
             f"Cannot check {statistic}: {skipped[statistic]}. Choose another statistic."
@@ -134,7 +134,7 @@ def checks_of(data: Data) -> Any:
 
 
 def run_checks(
-    subject: Subject,
+    bound: BoundModel,
     posterior: Posterior | None,
     names: Iterable[str],
     seed: int,
@@ -143,27 +143,27 @@ def run_checks(
 ) -> tuple[dict[str, PredictiveCheck], dict[str, str]]:
     """The checks, all on the same replicates, and the reason for each that does not apply."""
     rng = np.random.default_rng(seed)
-    part = choose_part(subject, items, rng)
+    part = choose_part(bound, items, rng)
     used, total = part.size, part.out_of
     notes = (f"Checked on {used:,} of the {total:,} items, at random.",) if used < total else ()
     statistics, skipped = {}, {}
     for name in names:
         try:
-            statistics[name] = checks_of(subject.data).STATISTICS[name](part.data)
+            statistics[name] = checks_of(bound.data).STATISTICS[name](part.data)
         except Inapplicable as reason:
-            sampled = used < total and not subject.data.anonymous
+            sampled = used < total and not bound.data.anonymous
             skipped[name] = f"{reason} (in a sample of {used:,} items)" if sampled else str(reason)
 
     observed = part.data.arrays()["label"]
     counts = {name: [found.counts_of(observed)] for name, found in statistics.items()}
-    for labels in replicate(subject, posterior, part, replicates, rng) if statistics else ():
+    for labels in replicate(bound, posterior, part, replicates, rng) if statistics else ():
         for name, found in statistics.items():
             counts[name].append(found.counts_of(labels))
     checks = {}
     for name, found in statistics.items():
         stacked = np.array(counts.pop(name), float)
-        title = checks_of(subject.data).ADVICE[name].title
-        about = name, title, posterior is None, subject.model.name, replicates, notes + found.notes
+        title = checks_of(bound.data).ADVICE[name].title
+        about = name, title, posterior is None, bound.model.name, replicates, notes + found.notes
         checks[name] = PredictiveCheck(_table(found, stacked), overall_p_value(stacked), *about)
     return checks, skipped
 

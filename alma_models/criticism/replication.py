@@ -9,12 +9,12 @@ from numpyro import handlers
 
 from alma_models.data import Annotations, Codes
 from alma_models.data.expansion import rows_of
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.compiling import compiled
 from alma_models.inference.devices import host_device, place
 from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.problem import LABEL, Program, Values
-from alma_models.inference.task import Subject
 from alma_models.likelihoods import Design, LatentClass
 
 BUDGET = 250_000  # random numbers for one replicate; 400 such replicates take a few seconds
@@ -31,13 +31,13 @@ class Part(NamedTuple):
     labels: np.ndarray | None = None
 
 
-def choose_part(subject: Subject, most: int | None, rng: np.random.Generator) -> Part:
+def choose_part(bound: BoundModel, most: int | None, rng: np.random.Generator) -> Part:
     """All the items, or `most` of them at random: by default, as many as are quick."""
-    if not subject.structure.independent_items:
-        return Part(subject.data, len(subject.data.items), len(subject.data.items))
-    data, codes = subject.data, subject.data.codes
+    if not bound.structure.independent_items:
+        return Part(bound.data, len(bound.data.items), len(bound.data.items))
+    data, codes = bound.data, bound.data.codes
     total, sizes = int(codes.counts.sum()), data.labels_per_item()
-    cost = len(data.classes) * (len(data) / total + subject.structure.states)
+    cost = len(data.classes) * (len(data) / total + bound.structure.states)
     most = most or max(int(BUDGET / cost), 1)
     copies = np.arange(total) if total <= most else np.sort(rng.choice(total, most, replace=False))
     items = np.searchsorted(codes.counts.cumsum(), copies, side="right")
@@ -51,21 +51,21 @@ def choose_part(subject: Subject, most: int | None, rng: np.random.Generator) ->
 
 
 def replicate(
-    subject: Subject, posterior: Posterior | None, part: Part, times: int, rng: np.random.Generator
+    bound: BoundModel, posterior: Posterior | None, part: Part, times: int, rng: np.random.Generator
 ) -> Iterator[np.ndarray]:
     """Labels for the part, each time from another draw of the posterior, or else of the prior.
 
     Whatever belongs to one item is drawn afresh, as its class is. An item's fitted difficulty
     would only echo its votes, and hide a wrong distribution of difficulties.
     """
-    structure = subject.structure
-    shared = {site.name for site in structure.latent} - set(subject.local)
+    structure = bound.structure
+    shared = {site.name for site in structure.latent} - set(bound.local)
     draws = {} if posterior is None else posterior.flat(times)
-    designs = subject.whole, None if part.items is None else Design.of(part.data)
-    fixed = place((*designs, part.items, part.labels, subject.priors), (host_device(),))
+    designs = bound.whole, None if part.items is None else Design.of(part.data)
+    fixed = place((*designs, part.items, part.labels, bound.priors), (host_device(),))
     for turn, seed in enumerate(rng.integers(2**32, size=times, dtype=np.uint32)):
         given = {name: v[turn % len(v)] for name, v in draws.items() if name in shared}
-        yield np.asarray(_labels(subject.program, *fixed, given, seed))
+        yield np.asarray(_labels(bound.program, *fixed, given, seed))
 
 
 @compiled("program")

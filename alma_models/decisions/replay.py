@@ -13,9 +13,9 @@ from alma_models.data.expansion import expanded
 from alma_models.decisions.replay_chain import Follower
 from alma_models.decisions.replay_markets import MARKETS, Standing, turns
 from alma_models.errors import AlmaError, UnreliableFitWarning, require_choice, require_whole, warn
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.ignoring import note_unused_by_model
-from alma_models.inference.progress import progress_bar
-from alma_models.inference.task import Subject
+from alma_models.inference.threads import progress_bar
 from alma_models.readers.reading import Source, as_annotations
 
 STRATEGIES = ("information", "random", "coverage", "redundancy")
@@ -78,15 +78,15 @@ def replay(
         require_whole(name, value, least)
 
     given = expanded(given) if isinstance(given, Annotations) else given
-    subject = Subject.of(named or models.default_for(given), given)
-    note_unused_by_model(subject, given)
-    market, follower = MARKETS[given.kind](subject), Follower(subject)
+    bound = BoundModel.of(named or models.default_for(given), given)
+    note_unused_by_model(bound, given)
+    market, follower = MARKETS[given.kind](bound), Follower(bound)
     totals, rows = [*range(step, budget, step), budget], []
     with progress_bar(progress, "replay", len(strategies) * runs * len(totals)) as bar:
         for name, run in itertools.product(strategies, range(runs)):
             rounds = _play(market, follower, name, totals, (seed, run))
             for total, standing in zip(totals, rounds, strict=True):
-                rows.append((subject.model.name, name, run, total, *standing))
+                rows.append((bound.model.name, name, run, total, *standing))
                 bar.update()
     if (share := follower.diverged / follower.drawn) > MOST_DIVERGED:
         warn(

@@ -7,14 +7,13 @@ import jax
 import numpy as np
 from numpyro.infer.hmc import HMCState
 
-from alma_models.inference import collapsed, gibbs, nuts
+from alma_models.inference.binding import BoundModel, PlacedModel
 from alma_models.inference.chains import Chains
 from alma_models.inference.layout import Kept
-from alma_models.inference.methods import offered
+from alma_models.inference.methods import collapsed, gibbs, nuts, offered
 from alma_models.inference.posterior import Arrays
-from alma_models.inference.progress import progress_bar
-from alma_models.inference.task import Subject, Task
-from alma_models.inference.unconstrained import FreeSpace
+from alma_models.inference.threads import progress_bar
+from alma_models.inference.unconstrained import Unconstrained
 
 WARMUP = 50  # steps after each purchase
 FIRST_WARMUPS = 3
@@ -28,20 +27,20 @@ class Follower:
     Each round starts where the last one ended. `diverged` counts draws, of `drawn`.
     """
 
-    def __init__(self, subject: Subject) -> None:
-        self.subject, self.sampler = subject, _sampler(subject)
+    def __init__(self, bound: BoundModel) -> None:
+        self.bound, self.sampler = bound, _sampler(bound)
         self.state: Any = None
         self.diverged = self.drawn = 0
 
     def restart(self) -> None:
         self.state = None
 
-    def given(self, bought: np.ndarray, seed: tuple[int, ...]) -> tuple[Task, Arrays]:
-        """The task, and (draw, ...) draws of the latent sites."""
-        task = self.subject.task(kept=Kept(labels=bought.astype(np.float32)))
-        if self.subject.has_classes:  # the usual start is the vote of all the labels
-            task = replace(task, start=self.subject.data.votes(bought))
-        chain = Chains(task, self.sampler, [seed], progress_bar(False, ""))
+    def given(self, bought: np.ndarray, seed: tuple[int, ...]) -> tuple[PlacedModel, Arrays]:
+        """The placed model, and (draw, ...) draws of the latent sites."""
+        placed = self.bound.place(kept=Kept(labels=bought.astype(np.float32)))
+        if self.bound.has_classes:  # the usual start is the vote of all the labels
+            placed = replace(placed, start=self.bound.data.votes(bought))
+        chain = Chains(placed, self.sampler, [seed], progress_bar(False, ""))
         if self.state is None:
             chain.warm_up(FIRST_WARMUPS * WARMUP)
             self.state = chain.state
@@ -52,13 +51,13 @@ class Follower:
         self.state = chain.state
         self.diverged += int(np.sum(stats.get("diverging", 0)))
         self.drawn += DRAWS
-        return task, draws
+        return placed, draws
 
 
-def _sampler(subject: Subject) -> Any:
-    sites = subject.structure.latent
-    if "gibbs" not in offered(subject):
-        return nuts._Nuts(FreeSpace(sites), WARMUP, 8, 0.9)
+def _sampler(bound: BoundModel) -> Any:
+    sites = bound.structure.latent
+    if "gibbs" not in offered(bound):
+        return nuts._Nuts(Unconstrained(sites), WARMUP, 8, 0.9)
     if all(site.plain_dirichlet for site in sites):
         return gibbs._Gibbs(sites)
     return collapsed.Collapsed(sites, WARMUP, collapsed.TARGETS[0])

@@ -12,9 +12,9 @@ from alma_models.data.consensus import ROUNDING
 from alma_models.decisions.information import Judges, Leads, about_class
 from alma_models.decisions.next_kinds.comparisons import habits_in, link_of, pair_keys
 from alma_models.errors import AlmaError
+from alma_models.inference.binding import BoundModel, PlacedModel
 from alma_models.inference.evaluation import at_each_draw, class_probabilities, derived_values
 from alma_models.inference.posterior import Arrays
-from alma_models.inference.task import Subject, Task
 from alma_models.results.implied import implied
 
 
@@ -28,15 +28,15 @@ class Standing(NamedTuple):
 class ClassMarket:
     """`question` has, for each label, its item. `update` must come before `best`."""
 
-    def __init__(self, subject: Subject) -> None:
-        data: Annotations = subject.data
+    def __init__(self, bound: BoundModel) -> None:
+        data: Annotations = bound.data
         self.codes, self.question = data.codes, data.codes.item
         self.open = data.codes.known == NO_ANSWER
         self.scored = np.flatnonzero(self.open & (data.codes.gold != NO_ANSWER))
 
-    def update(self, task: Task, draws: Arrays) -> Standing:
-        self.task, self.draws = task, draws
-        self.belief = class_probabilities(task, {k: v[None] for k, v in draws.items()})[0]
+    def update(self, placed: PlacedModel, draws: Arrays) -> Standing:
+        self.placed, self.draws = placed, draws
+        self.belief = class_probabilities(placed, {k: v[None] for k, v in draws.items()})[0]
         confidence = self.belief.max(axis=1)
         leads = (self.belief >= confidence[:, None] - ROUNDING)[self.scored]
         credit = leads[np.arange(len(leads)), self.codes.gold[self.scored]] / leads.sum(axis=1)
@@ -44,7 +44,7 @@ class ClassMarket:
 
     def best(self, rows: np.ndarray, number: int) -> np.ndarray:
         """Of these labels, each item's most informative, and only then its next."""
-        confusion = implied(self.task, self.draws)[1].mean(axis=0, dtype=float)
+        confusion = implied(self.placed, self.draws)[1].mean(axis=0, dtype=float)
         item, coder = self.question[rows], self.codes.coder[rows] % len(confusion)
         order = np.argsort(-about_class(self.belief[item], confusion[coder]), kind="stable")
         return rows[order[np.argsort(turns(item[order]), kind="stable")][:number]]
@@ -53,9 +53,9 @@ class ClassMarket:
 class PairMarket:
     """The same for comparisons, where a question is a pair in either order."""
 
-    def __init__(self, subject: Subject) -> None:
-        data: Comparisons = subject.data
-        self.codes, self.coders, self.link = data.codes, len(data.coders), link_of(subject)
+    def __init__(self, bound: BoundModel) -> None:
+        data: Comparisons = bound.data
+        self.codes, self.coders, self.link = data.codes, len(data.coders), link_of(bound)
         keys = pair_keys(data.codes.shown.T, len(data.items))
         _, self.example, self.question = np.unique(keys, return_index=True, return_inverse=True)
         gold = data.gold_outcomes()
@@ -64,8 +64,8 @@ class PairMarket:
         shown = data.codes.shown[decided]
         self.scored = np.where((gold[decided] == FIRST)[:, None], shown, shown[:, ::-1])
 
-    def update(self, task: Task, draws: Arrays) -> Standing:
-        self.draws = draws | dict(at_each_draw(task, derived_values, draws))
+    def update(self, placed: PlacedModel, draws: Arrays) -> Standing:
+        self.draws = draws | dict(at_each_draw(placed, derived_values, draws))
         if "utility" not in self.draws:
             raise AlmaError("The model needs a site called 'utility', with a number per item.")
         better, worse = self.draws["utility"].mean(axis=0)[self.scored.T]

@@ -3,21 +3,21 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.posterior import Arrays
 from alma_models.inference.structure import dimensions
-from alma_models.inference.task import Subject
 
 ROUNDS = 10
 
 
-def aligned(subject: Subject, draws: Arrays) -> Arrays:
+def aligned(bound: BoundModel, draws: Arrays) -> Arrays:
     """(chain, draw, ...) draws, with the model's unordered dimension matched up, largest first.
 
     The first site that has this dimension holds its shares. If all such sites also go by class,
     each class is matched on its own.
     """
-    unordered, dims = subject.model.unordered, dimensions(subject.model, subject.structure)
-    sites = [site.name for site in subject.structure.latent if unordered in dims[site.name]]
+    unordered, dims = bound.model.unordered, dimensions(bound.model, bound.structure)
+    sites = [site.name for site in bound.structure.latent if unordered in dims[site.name]]
     if not sites:
         return draws
     by_class = all("true_class" in dims[site] for site in sites)

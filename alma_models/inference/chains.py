@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,39 +10,22 @@ import numpy as np
 from tqdm import tqdm
 
 from alma_models.inference._jax import GENERATOR
+from alma_models.inference.binding import PlacedModel
 from alma_models.inference.compiling import compiled
 from alma_models.inference.evaluation import CALL_WORK
 from alma_models.inference.problem import Problem
-from alma_models.inference.task import Task
 from alma_models.inference.threads import checkpoint, in_threads
+from alma_models.inference.types import Record, Sampler
 
 PINNED_STEPS = 30
 _BUFFER_VALUES = 4_000_000
-
-Record = tuple[dict[str, Any], dict[str, Any]]  # the sites' values, and the sampler's statistics
-
-
-class Sampler(Protocol):
-    """A transition. It is a pytree, whose static fields are compiled in."""
-
-    @property
-    def gradients_per_step(self) -> int: ...
-
-    def start(self, problem: Problem, key: jax.Array) -> Any:
-        """A random first state."""
-
-    def resume(self, problem: Problem, state: Any) -> tuple[Any, Callable[[Any], Any]]:
-        """The state brought up to date with `problem`, and the function that makes a step."""
-
-    def record(self, problem: Problem, state: Any) -> Record:
-        """What is kept of a state."""
 
 
 @dataclass
 class Chains:
     """Chains that advance together: one alone on a CPU core, or all vectorised on a GPU."""
 
-    task: Task
+    placed: PlacedModel
     sampler: Sampler
     seeds: Sequence[tuple[int, ...]]
     bar: tqdm
@@ -50,32 +33,32 @@ class Chains:
 
     def warm_up(self, steps: int) -> None:
         rngs = [np.random.default_rng(seed) for seed in self.seeds]
-        pinned = [self.task.pinned(rng) for rng in rngs]
+        pinned = [self.placed.pinned(rng) for rng in rngs]
         known = [problem.known for problem in pinned]
-        with self.task.running():
+        with self.placed.running():
             seeds = np.array([rng.integers(2**32) for rng in rngs], np.uint32)
-            self.state = _start(self.sampler, self.task.problem, seeds)
+            self.state = _start(self.sampler, self.placed.problem, seeds)
         first = min(PINNED_STEPS, steps // 2)
         self._run(known, first, 1)
-        self._run([self.task.problem.known] * len(known), steps - first, 1)
+        self._run([self.placed.problem.known] * len(known), steps - first, 1)
 
     def sample(self, draws: int, thin: int) -> Record:
         """Draws as (chain, draw, ...)."""
-        known = [self.task.problem.known] * len(self.seeds)
+        known = [self.placed.problem.known] * len(self.seeds)
         return jax.tree.map(_join_draws, *self._run(known, draws, thin, keep=True))
 
     def _run(self, known: list[Any], draws: int, thin: int, keep: bool = False) -> list[Record]:
-        task, chains = self.task, len(self.seeds)
-        room = int(np.clip(_BUFFER_VALUES // task.subject.structure.size, 1, 250))
-        step_work = task.work * self.sampler.gradients_per_step * thin
+        placed, chains = self.placed, len(self.seeds)
+        room = int(np.clip(_BUFFER_VALUES // placed.bound.structure.size, 1, 250))
+        step_work = placed.work * self.sampler.gradients_per_step * thin
         at_once = int(np.clip(CALL_WORK // step_work, 1, room))
         parts = []
-        with task.running():
+        with placed.running():
             for done in range(0, draws, at_once):
                 checkpoint()
                 wanted = min(at_once, draws - done)
                 self.state, records = jax.block_until_ready(
-                    _advance(self.sampler, room, task.problem, known, self.state, wanted, thin)
+                    _advance(self.sampler, room, placed.problem, known, self.state, wanted, thin)
                 )
                 if keep:
                     parts.append(
@@ -85,9 +68,9 @@ class Chains:
         return parts
 
 
-def grouped(task: Task, chains: Sequence[int]) -> list[list[int]]:
+def grouped(placed: PlacedModel, chains: Sequence[int]) -> list[list[int]]:
     """Which chains advance together."""
-    on_one_gpu = len(task.devices) == 1 and task.devices[0].platform != "cpu"
+    on_one_gpu = len(placed.devices) == 1 and placed.devices[0].platform != "cpu"
     return [list(chains)] if on_one_gpu else [[chain] for chain in chains]
 
 
@@ -96,7 +79,7 @@ def for_each(groups: Sequence[Chains], action: Callable[[Chains], Record]) -> Re
 
     Shards already occupy every device, and must all meet their collective sums in one order.
     """
-    records = in_threads(action, groups, parallel=len(groups[0].task.devices) == 1)
+    records = in_threads(action, groups, parallel=len(groups[0].placed.devices) == 1)
     return jax.tree.map(lambda *arrays: np.concatenate(arrays), *records)
 
 

@@ -12,11 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro.distributions import Dirichlet
 
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.compiling import compiled
 from alma_models.inference.layout import Block
 from alma_models.inference.problem import Problem, Span, Values
 from alma_models.inference.structure import Site, unwrapped
-from alma_models.inference.task import Subject
 from alma_models.likelihoods.mixtures import DirichletMixture
 from alma_models.likelihoods.summing import drawing
 from alma_models.text import listed
@@ -48,16 +48,16 @@ def constant_priors(sites: tuple[Site, ...], problem: Problem) -> Values:
     return prior_counts(problem, sites)
 
 
-def why_not_conjugate(subject: Subject) -> str | None:
+def why_not_conjugate(bound: BoundModel) -> str | None:
     """The reason that counts do not sum up what the labels say, if there is one."""
-    structure = subject.structure
+    structure = bound.structure
     counted = [site for site in structure.latent if site.in_likelihood]
     if others := [
         s.name for s in counted if not issubclass(s.family, Dirichlet | DirichletMixture)
     ]:
         return f"its site {others[0]!r} is not Dirichlet"
-    if subject.model.conjugate is not None:
-        return None if subject.model.conjugate else "it is declared not to be conjugate"
+    if bound.model.conjugate is not None:
+        return None if bound.model.conjugate else "it is declared not to be conjugate"
     if any(site.name in other.parents for site in counted for other in structure.latent):
         return "its priors depend on parameters that the labels depend on too"
     if structure.other_terms:
@@ -66,12 +66,12 @@ def why_not_conjugate(subject: Subject) -> str | None:
         return "it calls sum_out inside vmap, scan or jit (broadcast instead)"
     if structure.flow.piecewise:
         return f"it applies {listed(sorted(structure.flow.piecewise))} to its parameters"
-    task = subject.task(precise=True)
+    placed = bound.place(precise=True)
     rng = np.random.default_rng(0)
     point = {site.name: np.ones(site.shape) for site in structure.latent}
     point |= {site.name: rng.dirichlet([3] * site.shape[-1], site.shape[:-1]) for site in counted}
-    with task.running():
-        if _counts_are_whole(task.problem, point):
+    with placed.running():
+        if _counts_are_whole(placed.problem, point):
             return None
     return (
         "its likelihood is not a sum of products of its parameters (write a two-way choice as "
@@ -79,11 +79,11 @@ def why_not_conjugate(subject: Subject) -> str | None:
     )
 
 
-def why_not_constant(subject: Subject) -> str | None:
+def why_not_constant(bound: BoundModel) -> str | None:
     """`why_not_conjugate`, where the priors must also be constants."""
-    if reason := why_not_conjugate(subject):
+    if reason := why_not_conjugate(bound):
         return reason
-    learnt = [site.name for site in subject.structure.latent if not site.plain_dirichlet]
+    learnt = [site.name for site in bound.structure.latent if not site.plain_dirichlet]
     return f"the prior of {learnt[-1]!r} is not a constant Dirichlet" if learnt else None
 
 

@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from alma_models.inference.binding import PlacedModel
 from alma_models.inference.compiling import compiled
 from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Arrays
 from alma_models.inference.problem import Problem, Values
-from alma_models.inference.task import Task
 from alma_models.inference.threads import checkpoint, in_threads
 
 CALL_WORK = 100_000_000  # keeps a compiled call, which cannot be interrupted, under a second
@@ -19,40 +19,40 @@ CALL_WORK = 100_000_000  # keeps a compiled call, which cannot be interrupted, u
 PerBlock = Callable[[Problem, Block, Any], jax.Array]
 
 
-def class_probabilities(task: Task, draws: Arrays) -> np.ndarray:
+def class_probabilities(placed: PlacedModel, draws: Arrays) -> np.ndarray:
     """Chains x items x classes, from (chain, draw, ...) draws. Empty where there are no classes."""
 
     def of_chain(chain: int) -> np.ndarray:
-        return mean_by_item(task, _class_probabilities, {k: v[chain] for k, v in draws.items()})
+        return mean_by_item(placed, _class_probabilities, {k: v[chain] for k, v in draws.items()})
 
     chains = range(len(next(iter(draws.values()))))
-    if not task.subject.has_classes:
+    if not placed.bound.has_classes:
         return np.empty((len(chains), 0, 0))
-    return np.stack(in_threads(of_chain, chains, parallel=len(task.devices) == 1))
+    return np.stack(in_threads(of_chain, chains, parallel=len(placed.devices) == 1))
 
 
-def mean_by_item(task: Task, function: PerBlock, draws: Any) -> np.ndarray:
+def mean_by_item(placed: PlacedModel, function: PerBlock, draws: Any) -> np.ndarray:
     """The mean over (draw, ...) draws of something that `function` gives for each item."""
     total: Any = 0.0
-    with task.running():
-        for rows, used in _chunks(task, draws):
+    with placed.running():
+        for rows, used in _chunks(placed, draws):
             checkpoint()
-            part = _sum_over_draws(function, task.problem, _rows(draws, rows), used)
+            part = _sum_over_draws(function, placed.problem, _rows(draws, rows), used)
             total += np.asarray(part, dtype=float)
-    return task.layout.to_items(total) / len(jax.tree.leaves(draws)[0])
+    return placed.layout.to_items(total) / len(jax.tree.leaves(draws)[0])
 
 
-def at_each_draw(task: Task, function: PerBlock, draws: Any, block: int = 0) -> Any:
+def at_each_draw(placed: PlacedModel, function: PerBlock, draws: Any, block: int = 0) -> Any:
     """What `function` gives for one block, stacked over (draw, ...) draws."""
-    problem = task.problem if len(task.devices) == 1 else _local(task)
+    problem = placed.problem if len(placed.devices) == 1 else _local(placed)
 
     def evaluate(chunk: tuple[np.ndarray, int]) -> Any:
         checkpoint()
-        with task.running():
+        with placed.running():
             part = _map_over_draws(function, problem, block, _rows(draws, chunk[0]))
         return jax.tree.map(lambda array: np.asarray(array)[: chunk[1]], part)
 
-    parts = in_threads(evaluate, _chunks(task, draws))
+    parts = in_threads(evaluate, _chunks(placed, draws))
     return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
 
 
@@ -66,17 +66,17 @@ def _class_probabilities(problem: Problem, block: Block, values: Values) -> jax.
     return problem.likelihood(values, block).class_probabilities(block.labels)
 
 
-def _local(task: Task) -> Problem:
+def _local(placed: PlacedModel) -> Problem:
     """The first shard, in this process."""
-    blocks = jax.tree.map(lambda array: array[:1], task.layout.blocks)
-    return Problem(blocks, task.subject.priors, {}, task.subject.program)
+    blocks = jax.tree.map(lambda array: array[:1], placed.layout.blocks)
+    return Problem(blocks, placed.bound.priors, {}, placed.bound.program)
 
 
-def _chunks(task: Task, draws: Any) -> Iterator[tuple[np.ndarray, int]]:
+def _chunks(placed: PlacedModel, draws: Any) -> Iterator[tuple[np.ndarray, int]]:
     """Draws' positions in chunks of one size, so that one program serves, and how many of each
     chunk are not padding."""
     total = len(jax.tree.leaves(draws)[0])
-    size = int(np.clip(CALL_WORK // task.work, 1, min(total, 500)))
+    size = int(np.clip(CALL_WORK // placed.work, 1, min(total, 500)))
     for start in range(0, total, size):
         yield np.arange(start, start + size).clip(max=total - 1), min(size, total - start)
 

@@ -9,32 +9,31 @@ from numpyro import handlers
 
 from alma_models.data import Data
 from alma_models.errors import gathering
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.compiling import tracing
-from alma_models.inference.runner import Run
-from alma_models.inference.sampling import Request
 from alma_models.inference.structure import dimensions
-from alma_models.inference.task import Subject
+from alma_models.inference.types import Run, Settings
 from alma_models.unused import carried, not_used
 
 
-def note_unused_request(request: Request, run: Run) -> None:
+def note_unused_settings(settings: Settings, run: Run) -> None:
     """Only samplers have chains, and a point has no draws."""
     gives = "a single point" if run.gives == "point" else "an approximation"
     chosen = f" (auto chose it, as {run.chosen_because})" if run.chosen_because else ""
     if run.gives != "exact":
         not_used(
             f"{run.method} runs no chains, and gives {gives}{chosen}",
-            chains=request.chains,
-            draws=request.draws and run.gives == "point",
-            warmup=request.warmup is not None,
+            chains=settings.chains,
+            draws=settings.draws and run.gives == "point",
+            warmup=settings.warmup is not None,
         )
 
 
-def note_unused_by_model(subject: Subject, given: Data, method: str | None = None) -> None:
+def note_unused_by_model(bound: BoundModel, given: Data, method: str | None = None) -> None:
     """The extras that the data carry in vain, and the settings that are void here."""
-    model, sites = subject.model, dimensions(subject.model, subject.structure)
+    model, sites = bound.model, dimensions(bound.model, bound.structure)
     extras = carried(given, "features", "coder_features", "group")
-    idle = {name: has and not _reads(subject, name) for name, has in extras.items()}
+    idle = {name: has and not _reads(bound, name) for name, has in extras.items()}
     not_used(f"{model.name} has no place for such data", **idle)
     if not model.built_in:
         dims = {dim for axes in sites.values() for dim in axes}
@@ -53,7 +52,7 @@ def note_unused_by_model(subject: Subject, given: Data, method: str | None = Non
 
     usual = replace(model, settings={})
     stated = {k for k, v in (usual.priors | usual.options).items() if model.settings.get(k, v) != v}
-    no_tokens = subject.kind == "sequences" and not subject.data.facets
+    no_tokens = bound.kind == "sequences" and not bound.data.facets
     no_words = not (no_tokens or model.options.get("words", True))
     for why, void, names in (
         ("only adam drops units", method != "adam", ["dropout"]),
@@ -64,27 +63,27 @@ def note_unused_by_model(subject: Subject, given: Data, method: str | None = Non
         not_used(why, **{name: void and name in stated for name in names})
 
 
-def _reads(subject: Subject, extra: str) -> bool:
+def _reads(bound: BoundModel, extra: str) -> bool:
     """Whether the function fails without this part of its design, or its priors change."""
-    model, data = subject.model, subject.data
+    model, data = bound.model, bound.data
     if extra == "features" and (model.built_in or model.features):
         return model.features
 
     def run(design: Any, labels: Any, priors: Any) -> None:
         design = replace(design, **{extra: object()})
-        handlers.seed(subject.program, 0)(design, labels, priors)
+        handlers.seed(bound.program, 0)(design, labels, priors)
 
     without: dict[str, Any] = {extra: None}
     if extra == "group":
         codes = data.codes._replace(group=0 * data.codes.group)
         without = {"groups": data.groups[:0], "codes": codes}
     try:
-        if hasattr(subject.whole.design, extra):
+        if hasattr(bound.whole.design, extra):
             with tracing(), handlers.block():
-                jax.eval_shape(run, *subject.whole, subject.priors)
+                jax.eval_shape(run, *bound.whole, bound.priors)
         with gathering():  # whatever the priors have to say was said before
             priors = model.priors_for(replace(data, **without))
-        pairs = zip(jax.tree.leaves(priors), jax.tree.leaves(subject.priors), strict=True)
+        pairs = zip(jax.tree.leaves(priors), jax.tree.leaves(bound.priors), strict=True)
         return not all(np.array_equal(*pair) for pair in pairs)
     except Exception:
         return True

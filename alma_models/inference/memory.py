@@ -8,9 +8,9 @@ from typing import NamedTuple
 import jax
 import psutil
 
+from alma_models.inference.binding import FLOAT32_LABELS, BoundModel
 from alma_models.inference.devices import Devices
 from alma_models.inference.layout import BLOCK_CELLS
-from alma_models.inference.task import FLOAT32_LABELS, Subject
 
 _OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By controller, which is blank in version 2: the limit, the usage, and the part that is cache.
@@ -32,10 +32,10 @@ class Shortage(NamedTuple):
     free: int
 
 
-def needed_bytes(subject: Subject, chains: int, draws_held: int) -> tuple[int, int]:
+def needed_bytes(bound: BoundModel, chains: int, draws_held: int) -> tuple[int, int]:
     """Estimates of a fit's peak, beyond the data themselves: on the host, and on the device."""
-    data, structure = subject.data, subject.structure
-    labels, classes = subject.whole.labels.size, len(data.classes) if subject.has_classes else 0
+    data, structure = bound.data, bound.structure
+    labels, classes = bound.whole.labels.size, len(data.classes) if bound.has_classes else 0
     cells = labels * structure.work_per_label
     cells = min(cells, BLOCK_CELLS) if structure.exchangeable else cells
     width = 8 if len(data) > FLOAT32_LABELS else 4

@@ -1,8 +1,8 @@
-"""What inference returns: plain arrays, and the record of the run."""
+"""A posterior as plain arrays: draws, or the Dirichlet distributions that they come from."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import digamma
@@ -68,19 +68,6 @@ class Posterior:
         if self.dirichlet_draws:
             return {name: v / v.sum(axis=-1, keepdims=True) for name, v in self.values.items()}
         return {name: v.mean(axis=(0, 1), dtype=float) for name, v in self.values.items()}
-
-
-class Outcome(NamedTuple):
-    """A method's result.
-
-    `probabilities` are (chain, item, class), `checks` are the figures by which the run was judged,
-    and `problems` say in words which of them failed.
-    """
-
-    posterior: Posterior
-    probabilities: np.ndarray
-    checks: dict[str, Any]
-    problems: list[str]
 
 
 def default_draws(size: int) -> int:

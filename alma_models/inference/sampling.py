@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,14 +10,15 @@ import numpy as np
 from alma_models.errors import AlmaError, require_whole
 from alma_models.inference import convergence
 from alma_models.inference.alignment import aligned
-from alma_models.inference.chains import Chains, Record, Sampler, for_each, grouped
+from alma_models.inference.binding import PlacedModel
+from alma_models.inference.chains import Chains, for_each, grouped
 from alma_models.inference.convergence import LEAST_DRAWS, LEAST_ESS, MOST_RHAT
 from alma_models.inference.evaluation import class_probabilities
 from alma_models.inference.modes import MARGIN, height
-from alma_models.inference.posterior import DRAWS, Arrays, Outcome, Posterior
-from alma_models.inference.progress import progress_bar
+from alma_models.inference.posterior import DRAWS, Arrays, Posterior
 from alma_models.inference.switching import flipped_chains, nearest_chain
-from alma_models.inference.task import Task
+from alma_models.inference.threads import progress_bar
+from alma_models.inference.types import Outcome, Record, Sampler, Settings
 from alma_models.text import counted
 
 CHAINS = 4
@@ -28,20 +29,10 @@ HOPELESS_RHAT = 1.2  # after four times the usual run, it means different modes
 STEP_OVERHEAD = 20_000  # the work that even the smallest step is worth
 
 
-class Request(NamedTuple):
-    """What the user asked of any method. None leaves the choice to the method."""
-
-    chains: int | None = None
-    draws: int | None = None
-    warmup: int | None = None
-    seed: int = 0
-    progress: bool | None = None
-
-
 def sample(
-    task: Task,
+    placed: PlacedModel,
     sampler: Sampler,
-    request: Request,
+    settings: Settings,
     name: str,
     warmup: int,
     thin: int | None,
@@ -52,15 +43,17 @@ def sample(
     for as long again, keeping every other draw, for as long as that is affordable."""
     if thin is not None:
         require_whole("thin", thin, 1)
-    chains, draws = request.chains or CHAINS, request.draws or DRAWS
-    may_extend = thin is None and request.draws is None
+    chains, draws = settings.chains or CHAINS, settings.draws or DRAWS
+    may_extend = thin is None and settings.draws is None
     thin = thin or usual_thin
-    work = chains * draws * (task.work + STEP_OVERHEAD)
+    work = chains * draws * (placed.work + STEP_OVERHEAD)
 
-    with progress_bar(request.progress, name, 0) as bar:
+    with progress_bar(settings.progress, name, 0) as bar:
 
         def started(members: list[int], attempt: int) -> Chains:
-            return Chains(task, sampler, [(request.seed, chain, attempt) for chain in members], bar)
+            return Chains(
+                placed, sampler, [(settings.seed, chain, attempt) for chain in members], bar
+            )
 
         def run_afresh(group: Chains) -> Record:
             group.warm_up(warmup)
@@ -72,17 +65,17 @@ def sample(
             bar.refresh()
             return for_each(groups, run_afresh if afresh else lambda g: g.sample(draws, thin))
 
-        membership = grouped(task, range(chains))
+        membership = grouped(placed, range(chains))
         groups = [started(members, 0) for members in membership]
         record, restarts = run(groups, afresh=True), np.zeros(chains, int)
         while True:
-            _require_finite(task, record[0])
-            probabilities = class_probabilities(task, record[0])
-            reference, flipped = _flipped(task, record[0], probabilities)
+            _require_finite(placed, record[0])
+            probabilities = class_probabilities(placed, record[0])
+            reference, flipped = _flipped(placed, record[0], probabilities)
             if flipped:
-                task = replace(task, start=probabilities[reference])
+                placed = replace(placed, start=probabilities[reference])
                 if restarts[flipped].max() >= RESTARTS:
-                    raise AlmaError(_refusal(task, len(flipped), chains))
+                    raise AlmaError(_refusal(placed, len(flipped), chains))
                 again = [i for i, members in enumerate(membership) if set(members) & set(flipped)]
                 rows = [chain for index in again for chain in membership[index]]
                 restarts[rows] += 1
@@ -92,7 +85,7 @@ def sample(
                 for old, new in zip(jax.tree.leaves(record), jax.tree.leaves(fresh), strict=True):
                     old[rows] = new
                 continue
-            record = aligned(task.subject, record[0]), record[1]
+            record = aligned(placed.bound, record[0]), record[1]
             checks, problems = _judge(record[0])
             gradients = np.mean(record[1].get("n_steps", 1))
             affordable = work * gradients * thin * 2 <= EXTRA_WORK and thin < MOST_THIN
@@ -110,10 +103,10 @@ def sample(
 
 
 def sample_smoothly(
-    task: Task,
+    placed: PlacedModel,
     sampler: Callable[[float], Sampler],
     targets: Sequence[float],
-    request: Request,
+    settings: Settings,
     name: str,
     warmup: int,
     thin: int | None,
@@ -121,7 +114,7 @@ def sample_smoothly(
     """`sample` with each target of acceptance in turn, until no draw diverges."""
     for target in targets:
         last = target == targets[-1]
-        outcome = sample(task, sampler(target), request, name, warmup, thin, 1, last)
+        outcome = sample(placed, sampler(target), settings, name, warmup, thin, 1, last)
         if not (divergences := int(outcome.posterior.stats["diverging"].sum())):
             break
     diverged = (
@@ -134,23 +127,25 @@ def sample_smoothly(
     )
 
 
-def _flipped(task: Task, draws: Arrays, probabilities: np.ndarray) -> tuple[int, list[int]]:
+def _flipped(
+    placed: PlacedModel, draws: Arrays, probabilities: np.ndarray
+) -> tuple[int, list[int]]:
     """A chain to go by, and those whose classes have changed places against it."""
-    if not task.subject.has_classes:
+    if not placed.bound.has_classes:
         return 0, []
-    reference = _reference_chain(task, draws, probabilities)
-    return reference, flipped_chains(probabilities, reference, task.counted)
+    reference = _reference_chain(placed, draws, probabilities)
+    return reference, flipped_chains(probabilities, reference, placed.counted)
 
 
-def _reference_chain(task: Task, draws: Arrays, probabilities: np.ndarray) -> int:
+def _reference_chain(placed: PlacedModel, draws: Arrays, probabilities: np.ndarray) -> int:
     """The chain nearest to where they began, unless another has found a clearly higher mode."""
-    began = task.votes if task.start is None else task.start
-    nearest = nearest_chain(probabilities, began, task.counted)
-    if not (others := flipped_chains(probabilities, nearest, task.counted)):
+    began = placed.votes if placed.start is None else placed.start
+    nearest = nearest_chain(probabilities, began, placed.counted)
+    if not (others := flipped_chains(probabilities, nearest, placed.counted)):
         return nearest
-    draws = aligned(task.subject, draws)
+    draws = aligned(placed.bound, draws)
     heights = {
-        chain: height(task, {name: values[chain].mean(axis=0) for name, values in draws.items()})
+        chain: height(placed, {name: values[chain].mean(axis=0) for name, values in draws.items()})
         + MARGIN * (chain == nearest)
         for chain in (nearest, *others)
     }
@@ -193,18 +188,18 @@ def _every_other(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
     return both[:, 1::2] | both[:, ::2] if both.dtype == bool else both[:, 1::2].copy()
 
 
-def _require_finite(task: Task, draws: Arrays) -> None:
+def _require_finite(placed: PlacedModel, draws: Arrays) -> None:
     for name, values in draws.items():
         if not np.isfinite(values[:, -1]).all():
             raise AlmaError(
-                f"The draws of {name} in {task.subject.model.name} are not finite. "
+                f"The draws of {name} in {placed.bound.model.name} are not finite. "
                 "Check the model for logarithms of zero, and its priors for extreme values."
             )
 
 
-def _refusal(task: Task, flipped: int, chains: int) -> str:
+def _refusal(placed: PlacedModel, flipped: int, chains: int) -> str:
     return (
-        f"In {flipped} of {counted(chains, 'chain')} of {task.subject.model.name} the classes "
+        f"In {flipped} of {counted(chains, 'chain')} of {placed.bound.model.name} the classes "
         f"changed places, and {RESTARTS} restarts did not cure it: nothing tells the classes "
         "apart. Give a prior that expects coders to be right (accuracy and strength), add known "
         "answers, or choose a simpler model."

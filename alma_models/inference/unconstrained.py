@@ -23,7 +23,7 @@ Transformed = tuple[jax.Array, jax.Array]  # a site's value, and terms that add 
 
 
 @dataclass(frozen=True)
-class FreeSpace:
+class Unconstrained:
     """One vector rather than a dict, since a sampler's every step then has fewer operations.
 
     Unless `for_sampling`, normal sites keep the coordinates that NumPyro gives them.

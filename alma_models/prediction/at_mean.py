@@ -12,29 +12,29 @@ from alma_models.data.names import locate
 from alma_models.inference.devices import DeviceChoice
 from alma_models.inference.evaluation import class_probabilities
 from alma_models.inference.posterior import Posterior
-from alma_models.inference.sampling import Request
+from alma_models.inference.types import Settings
 from alma_models.kinds import for_kind
 from alma_models.prediction.newcomers import infer_newcomers, joined, note_no_sampling
 from alma_models.results.record import Fit
 
 
 def predict_at_mean(
-    fit: Fit, data: Data, coders: pd.Index, request: Request, device: DeviceChoice
+    fit: Fit, data: Data, coders: pd.Index, settings: Settings, device: DeviceChoice
 ) -> Consensus:
     """For data in the fit's terms, which these coders labelled. The fit's coders come first."""
-    subject, mean = fit._subject(data), fit._posterior.mean()
-    point = {site.name: mean[site.name][None] for site in subject.structure.latent}
+    bound, mean = fit._bound(data), fit._posterior.mean()
+    point = {site.name: mean[site.name][None] for site in bound.structure.latent}
     seen = len(fit.data.coders)
-    if len(data.coders) > seen and subject.structure.within("coder"):
-        inferred = infer_newcomers(fit, subject, request, device).mean()
-        point = joined(subject, point, {name: value[None] for name, value in inferred.items()})
+    if len(data.coders) > seen and bound.structure.within("coder"):
+        inferred = infer_newcomers(fit, bound, settings, device).mean()
+        point = joined(bound, point, {name: value[None] for name, value in inferred.items()})
     else:
-        note_no_sampling(request.seed, request.progress)
-    task = subject.task(device, precise=True)
+        note_no_sampling(settings.seed, settings.progress)
+    placed = bound.place(device, precise=True)
     posterior = Posterior({name: value[None] for name, value in point.items()})
-    probabilities = class_probabilities(task, posterior.values)[0]
+    probabilities = class_probabilities(placed, posterior.values)[0]
     tables: dict[str, Any] = for_kind("results.kinds", data.kind).tables(
-        data, task, posterior, probabilities
+        data, placed, posterior, probabilities
     )
     row = locate(coders, data.coders)
     profiles = pd.concat([fit.coders, tables["coders"].iloc[seen:]]).iloc[row].set_axis(coders)

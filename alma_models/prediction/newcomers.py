@@ -9,14 +9,14 @@ from numpyro.primitives import Messenger
 
 from alma_models.data import Data
 from alma_models.errors import AlmaError, UnreliableFitWarning, warn
-from alma_models.inference.adam import why_not_trainable
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.devices import DeviceChoice
 from alma_models.inference.layout import Kept
+from alma_models.inference.methods.adam import why_not_trainable
 from alma_models.inference.posterior import Arrays, Posterior
 from alma_models.inference.problem import Program, Values
 from alma_models.inference.runner import infer
-from alma_models.inference.sampling import Request
-from alma_models.inference.task import Subject
+from alma_models.inference.types import Settings
 from alma_models.likelihoods.dropout import training
 from alma_models.readers.features import matched
 from alma_models.results.record import Fit
@@ -33,7 +33,7 @@ def takes_features(fit: Fit) -> bool:
 
 def require_function_of_features(fit: Fit) -> None:
     """Refuse to predict from features alone if the model knows its items in any other way."""
-    structure = fit._subject().structure
+    structure = fit._bound().structure
     if not structure.exchangeable or structure.within("item"):
         raise AlmaError(
             f"{fit.model_name} tells its own items apart, so it cannot predict others from their "
@@ -41,9 +41,9 @@ def require_function_of_features(fit: Fit) -> None:
         )
 
 
-def block_size(subject: Subject) -> int | None:
+def block_size(bound: BoundModel) -> int | None:
     """In items, where a network and not the labels decides how much memory a block takes."""
-    return 1000 if subject.data.features is not None and subject.structure.exchangeable else None
+    return 1000 if bound.data.features is not None and bound.structure.exchangeable else None
 
 
 def described_as(fit: Fit, data: Data) -> Any:
@@ -65,31 +65,31 @@ def note_no_sampling(seed: int, progress: bool | None) -> None:
 
 
 def infer_newcomers(
-    fit: Fit, subject: Subject, request: Request, device: DeviceChoice, kept: Kept | None = None
+    fit: Fit, bound: BoundModel, settings: Settings, device: DeviceChoice, kept: Kept | None = None
 ) -> Posterior:
-    """Of the sites that go by coder or by item. The fit's coders come first in `subject`."""
-    mean, sites = fit._posterior.mean(), subject.structure.latent
-    fixed = {site.name: mean[site.name] for site in sites if site.name not in subject.local}
+    """Of the sites that go by coder or by item. The fit's coders come first in `bound`."""
+    mean, sites = fit._posterior.mean(), bound.structure.latent
+    fixed = {site.name: mean[site.name] for site in sites if site.name not in bound.local}
     # A derived number, such as an average over the fit's items, stays as it was.
-    derived = (site.name for site in subject.structure.derived if not site.shape)
+    derived = (site.name for site in bound.structure.derived if not site.shape)
     fixed |= {name: mean[name] for name in derived if name in mean}
     # A network would make sampling slow, and its one set of weights would not repay that.
-    trained = fit.run.gives == "point" and why_not_trainable(subject) is None
+    trained = fit.run.gives == "point" and why_not_trainable(bound) is None
     model = replace(
-        subject.model,
+        bound.model,
         function=newcomers,
-        make_priors=lambda _: (subject.priors, fixed),
-        exchangeable=subject.structure.exchangeable,
+        make_priors=lambda _: (bound.priors, fixed),
+        exchangeable=bound.structure.exchangeable,
         unordered=None,  # the fixed sites give the order
         quadrature=None,
-        features=subject.data.features is not None,
+        features=bound.data.features is not None,
         method="adam" if trained else None,
-        settings={"fitted": subject.program},
+        settings={"fitted": bound.program},
     )
-    items = len(subject.data.items)
+    items = len(bound.data.items)
     options = {"held_out": 0, "max_epochs": max(STEPS * 100 // max(items, 100), 20)}
-    free = Subject.of(model, subject.data)
-    _, posterior, _, run = infer(free, "auto", request, device, kept, **options if trained else {})
+    free = BoundModel.of(model, bound.data)
+    _, posterior, _, run = infer(free, "auto", settings, device, kept, **options if trained else {})
     if run.problems:
         warn(
             f"The new coders' profiles are in doubt. {' '.join(run.problems)}", UnreliableFitWarning
@@ -97,7 +97,7 @@ def infer_newcomers(
     return posterior
 
 
-def joined(subject: Subject, old: Arrays, new: Arrays) -> Arrays:
+def joined(bound: BoundModel, old: Arrays, new: Arrays) -> Arrays:
     """(draw, ...) draws of every site: the fit's, and those of `infer_newcomers` for the rest."""
     size = max(len(next(iter(draws.values()))) for draws in (old, new))
 
@@ -105,8 +105,8 @@ def joined(subject: Subject, old: Arrays, new: Arrays) -> Arrays:
         return draws[np.arange(size) % len(draws)]
 
     result = {}
-    for site in subject.structure.latent:
-        values = repeated((new if site.name in subject.local else old)[site.name])
+    for site in bound.structure.latent:
+        values = repeated((new if site.name in bound.local else old)[site.name])
         if "coder" in site.plates:
             axis = 1 + site.plates.index("coder")
             theirs = np.split(repeated(new[site.name]), [values.shape[axis]], axis)[1]

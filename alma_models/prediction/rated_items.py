@@ -11,11 +11,11 @@ import jax
 import numpy as np
 from scipy.special import softmax
 
+from alma_models.inference.binding import PlacedModel
 from alma_models.inference.evaluation import at_each_draw
 from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Arrays
 from alma_models.inference.problem import Problem, Values
-from alma_models.inference.task import Task
 from alma_models.results.record import Fit
 
 DRAWS = 1000
@@ -23,7 +23,7 @@ _SEED = " seed"  # each draw's, beside its sites
 
 
 def rated_values(
-    fit: Fit, task: Task, newcomers: Arrays | None, most: int, seed: int
+    fit: Fit, placed: PlacedModel, newcomers: Arrays | None, most: int, seed: int
 ) -> tuple[np.ndarray, Arrays]:
     """Items x draws of standard scores, and the (draw, ...) draws of the model's sites.
 
@@ -32,12 +32,12 @@ def rated_values(
     rng, old = np.random.default_rng(seed), fit._posterior.flat(min(most, DRAWS))
     size = len(next(iter(old.values())))
     seeds = {_SEED: rng.integers(2**24, size=size)}
-    draws = _extended(task, old, newcomers)
-    values, log_weights = at_each_draw(task, _inferred, draws | seeds)
+    draws = _extended(placed, old, newcomers)
+    values, log_weights = at_each_draw(placed, _inferred, draws | seeds)
     if newcomers is not None:
         mean = {k: np.broadcast_to(v, old[k].shape) for k, v in fit._posterior.mean().items()}
-        at_mean = _extended(task, mean, newcomers) | seeds
-        log_weights = log_weights - at_each_draw(task, _inferred, at_mean)[1]
+        at_mean = _extended(placed, mean, newcomers) | seeds
+        log_weights = log_weights - at_each_draw(placed, _inferred, at_mean)[1]
     # Systematic resampling, which leaves the draws as they are where their weights are even.
     upper = softmax(log_weights.astype(float), axis=0).cumsum(axis=0)
     points = (np.arange(size) + 0.5) / size
@@ -45,15 +45,13 @@ def rated_values(
     return np.take_along_axis(values.T, chosen, axis=1), draws
 
 
-def _extended(task: Task, old: Arrays, newcomers: Arrays | None) -> Arrays:
+def _extended(placed: PlacedModel, old: Arrays, newcomers: Arrays | None) -> Arrays:
     """With the new coders, and a placeholder for whatever is an item's own. A derived number, such
     as an average over the fit's items, stays as it was."""
-    subject, size = task.subject, len(next(iter(old.values())))
-    draws = {site.name: old[site.name] for site in subject.structure.derived if not site.shape}
-    for site in subject.structure.latent:
-        values = (
-            np.zeros((size, *site.shape), "f4") if site.name in subject.local else old[site.name]
-        )
+    bound, size = placed.bound, len(next(iter(old.values())))
+    draws = {site.name: old[site.name] for site in bound.structure.derived if not site.shape}
+    for site in bound.structure.latent:
+        values = np.zeros((size, *site.shape), "f4") if site.name in bound.local else old[site.name]
         if newcomers is not None and site.plates == ("coder",):
             theirs = newcomers[site.name][np.arange(size) % len(newcomers[site.name])]
             values = np.hstack([values, theirs[:, values.shape[1] :]])

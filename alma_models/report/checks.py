@@ -29,9 +29,9 @@ _ROWS_SHOWN = 6
 
 def findings_of(fit: Fit) -> Findings:
     """Those of `diagnose`, from fewer replicates if the fit is large."""
-    subject = fit._subject()
-    labels, parameters = len(subject.data), subject.structure.size
-    sampled = subject.structure.independent_items  # then only some of the items are replicated
+    bound = fit._bound()
+    labels, parameters = len(bound.data), bound.structure.size
+    sampled = bound.structure.independent_items  # then only some of the items are replicated
     if max(parameters, 0 if sampled else labels) > LARGEST:
         raise AlmaError("A fit of this size makes them slow. Run them with alma.diagnose(fit).")
     replicates = BUDGET // max(labels, parameters)

@@ -57,7 +57,7 @@ def _affordable(fit: "Fit", unit: str) -> bool:
 
 
 def _log_likelihood(fit: "Fit", unit: str) -> xr.Dataset:
-    chunks, column = pointwise(fit._subject(), fit._posterior.flat(), unit)
+    chunks, column = pointwise(fit._bound(), fit._posterior.flat(), unit)
     count = fit.data.modelled.observations(unit)
     times = count.to_numpy()  # ArviZ refuses an item of which nothing was observed
     if unit == "item":

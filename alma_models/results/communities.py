@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from alma_models.inference.binding import PlacedModel
 from alma_models.inference.dirichlet import FLOOR
 from alma_models.inference.evaluation import at_each_draw
 from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.problem import Problem, Values
 from alma_models.inference.structure import unwrapped
-from alma_models.inference.task import Task
 from alma_models.likelihoods.mixtures import DirichletMixture
 from alma_models.results.profiles import accuracy_by_class, summary
 
@@ -19,16 +19,16 @@ _BUDGET = 10_000_000  # draws x coders x communities
 
 
 def community_tables(
-    task: Task, posterior: Posterior, prevalence: pd.DataFrame
+    placed: PlacedModel, posterior: Posterior, prevalence: pd.DataFrame
 ) -> tuple[pd.DataFrame, pd.DataFrame] | tuple[None, None]:
     """See `Fit.communities` and `Fit.membership`."""
-    data = task.subject.data
-    site = next((s for s in task.subject.structure.latent if s.family is DirichletMixture), None)
+    data = placed.bound.data
+    site = next((s for s in placed.bound.structure.latent if s.family is DirichletMixture), None)
     if site is None:
         return None, None
     draws = posterior.flat(max(100, _BUDGET // (len(data.coders) * site.components)))
     share, by_class, membership = (
-        np.moveaxis(part, 0, -1) for part in at_each_draw(task, _described, draws)
+        np.moveaxis(part, 0, -1) for part in at_each_draw(placed, _described, draws)
     )
     membership = membership.mean(axis=-1, dtype=float)
     accuracy = np.einsum("c,gcs->gs", prevalence["prevalence"], by_class)

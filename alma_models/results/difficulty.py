@@ -4,19 +4,21 @@ import jax
 import numpy as np
 import pandas as pd
 
+from alma_models.inference.binding import PlacedModel
 from alma_models.inference.evaluation import CALL_WORK, mean_by_item
 from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.problem import Problem, Values
-from alma_models.inference.task import Task
 
 
-def difficulty_table(task: Task, posterior: Posterior, labels: pd.DataFrame) -> pd.DataFrame | None:
+def difficulty_table(
+    placed: PlacedModel, posterior: Posterior, labels: pd.DataFrame
+) -> pd.DataFrame | None:
     """See `Fit.difficulty`."""
-    if not task.subject.structure.has_difficulty:
+    if not placed.bound.structure.has_difficulty:
         return None
-    draws = posterior.flat(max(20, 5 * CALL_WORK // task.work))
-    mean, square = mean_by_item(task, _moments, draws).T
+    draws = posterior.flat(max(20, 5 * CALL_WORK // placed.work))
+    mean, square = mean_by_item(placed, _moments, draws).T
     columns = {"difficulty": mean, "difficulty_sd": np.sqrt((square - mean**2).clip(0))}
     table = labels.assign(**columns)[[*columns, "label", "confidence"]]
     return table.sort_values("difficulty", ascending=False, kind="stable")

@@ -7,24 +7,26 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from alma_models.inference.binding import PlacedModel
 from alma_models.inference.evaluation import at_each_draw
 from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Arrays
 from alma_models.inference.problem import Problem, Values
-from alma_models.inference.task import Task
 
 _LEAST = 1e-9  # the weight of a block for a coder who is not in it, and may be in none
 
 
-def implied(task: Task, draws: Arrays) -> tuple[np.ndarray, np.ndarray]:
+def implied(placed: PlacedModel, draws: Arrays) -> tuple[np.ndarray, np.ndarray]:
     """(draw, group, class) and (draw, coder or 1, class, label)."""
-    subject = task.subject
-    if not subject.structure.exchangeable:
-        return at_each_draw(task, _of_block, draws)
-    if subject.data.features is None:
-        return at_each_draw(task, _by_group, draws)
+    bound = placed.bound
+    if not bound.structure.exchangeable:
+        return at_each_draw(placed, _of_block, draws)
+    if bound.data.features is None:
+        return at_each_draw(placed, _by_group, draws)
     # Every process of a sharded fit wants all the items.
-    return at_each_draw(task if len(task.devices) == 1 else subject.task(), _of_all_blocks, draws)
+    return at_each_draw(
+        placed if len(placed.devices) == 1 else bound.place(), _of_all_blocks, draws
+    )
 
 
 def _by_group(problem: Problem, block: Block, values: Values) -> Any:

@@ -10,11 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from alma_models.inference._jax import GENERATOR
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.evaluation import PerBlock, at_each_draw
 from alma_models.inference.layout import Block, Kept
 from alma_models.inference.posterior import Arrays
 from alma_models.inference.problem import Problem, Values
-from alma_models.inference.task import Subject
 
 _BLOCK_VALUES = 20_000_000  # draws x labels at once
 _NUMBER = " number"  # each draw's, beside its sites
@@ -28,19 +28,19 @@ class Pointwise(NamedTuple):
     column: np.ndarray
 
 
-def pointwise(subject: Subject, draws: Arrays, unit: str, kept: Kept | None = None) -> Pointwise:
+def pointwise(bound: BoundModel, draws: Arrays, unit: str, kept: Kept | None = None) -> Pointwise:
     """For (draw, ...) draws. A label's likelihood is given its item's other labels."""
-    data, size = subject.data, len(next(iter(draws.values())))
+    data, size = bound.data, len(next(iter(draws.values())))
     data.require_unit(unit)
-    per_label = subject.structure.work_per_label // subject.structure.states
-    task = subject.task(
+    per_label = bound.structure.work_per_label // bound.structure.states
+    placed = bound.place(
         block_cells=max(_BLOCK_VALUES // size, 1) * per_label,
         most_lanes=1,
         kept=kept,
         whole_observations=True,
         track_labels=unit == "label",
     )
-    blocks, layout = task.layout.blocks, task.layout
+    blocks, layout = placed.layout.blocks, placed.layout
     slot = layout.slot if unit == "item" else layout.label_slot
     assert slot is not None
     real = np.zeros((blocks.design.weight if unit == "item" else blocks.labels).shape[1:3], bool)
@@ -50,12 +50,12 @@ def pointwise(subject: Subject, draws: Arrays, unit: str, kept: Kept | None = No
         slot, opens = slot[data.item_edges[:-1]], np.zeros_like(real)
         opens.reshape(-1)[slot] = True
 
-    function = _scorer(unit, tuple(subject.local))
-    draws = {site.name: draws[site.name] for site in subject.structure.latent}
+    function = _scorer(unit, tuple(bound.local))
+    draws = {site.name: draws[site.name] for site in bound.structure.latent}
     draws[_NUMBER] = np.arange(size)
 
     def of_block(block: int) -> np.ndarray:
-        terms = at_each_draw(task, function, draws, block)[:, real[block]]
+        terms = at_each_draw(placed, function, draws, block)[:, real[block]]
         starts = np.flatnonzero(opens[block][real[block]])
         return terms if opens is real else np.add.reduceat(terms, starts, axis=1)
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from alma_models.data import Annotations
 from alma_models.data.consensus import labels_given
+from alma_models.inference.binding import PlacedModel
 from alma_models.inference.posterior import Arrays, Posterior
-from alma_models.inference.task import Task
 from alma_models.results.implied import implied
 
 INTERVAL = 0.9
@@ -32,18 +32,18 @@ class Profiles(NamedTuple):
     prevalence_by_group: pd.DataFrame | None
 
 
-def profile(task: Task, posterior: Posterior, probabilities: np.ndarray) -> Profiles:
+def profile(placed: PlacedModel, posterior: Posterior, probabilities: np.ndarray) -> Profiles:
     """Summarise the prevalence and the confusion matrices that the draws imply."""
-    data = task.subject.data
-    individual = bool(task.subject.structure.within("coder"))
-    matrices = implied(task, draws_for_profiles(task, posterior))
+    data = placed.bound.data
+    individual = bool(placed.bound.structure.within("coder"))
+    matrices = implied(placed, draws_for_profiles(placed, posterior))
     return profile_matrices(data, *matrices, probabilities, individual)
 
 
-def draws_for_profiles(task: Task, posterior: Posterior) -> Arrays:
+def draws_for_profiles(placed: PlacedModel, posterior: Posterior) -> Arrays:
     """As many draws as are quick, if each gives a matrix for every coder."""
-    data = task.subject.data
-    cells = max(len(data.coders) * len(data.classes) ** 2, task.subject.structure.size)
+    data = placed.bound.data
+    cells = max(len(data.coders) * len(data.classes) ** 2, placed.bound.structure.size)
     return posterior.flat(int(np.clip(_BUDGET // cells, _LEAST_DRAWS, _MOST_DRAWS)))
 
 

@@ -9,9 +9,9 @@ import pandas as pd
 from alma_models.data import Data
 from alma_models.errors import AlmaError
 from alma_models.files import StrPath
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.posterior import Posterior
-from alma_models.inference.runner import Run
-from alma_models.inference.task import Subject
+from alma_models.inference.types import Run
 from alma_models.models import Model
 from alma_models.results import summary
 
@@ -115,13 +115,13 @@ class Fit:
     def __getstate__(self) -> dict[str, Any]:
         return {entry.name: getattr(self, entry.name) for entry in fields(self)}
 
-    def _subject(self, data: Data | None = None) -> Subject:
+    def _bound(self, data: Data | None = None) -> BoundModel:
         if self.model is None:
             raise AlmaError(
                 f"This needs the code of the model {self.model_name}, which a saved fit does not "
                 f"hold. Open it with open_fit(path, model={self.model_name})."
             )
-        return Subject.of(self.model, self.data if data is None else data)
+        return BoundModel.of(self.model, self.data if data is None else data)
 
 
 def require_fit(value: object, needed_by: str) -> None:

@@ -15,7 +15,7 @@ from alma_models.data.consensus import tables_in
 from alma_models.errors import AlmaError
 from alma_models.files import StrPath, replacing
 from alma_models.inference.posterior import Posterior, draws_given_counts
-from alma_models.inference.runner import Run
+from alma_models.inference.types import Run
 from alma_models.kinds import for_kind
 from alma_models.results.encoding import decode, encode
 from alma_models.results.flattening import restore_record, restore_table, store_record, store_table

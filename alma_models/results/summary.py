@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from alma_models.inference.runner import Run
+from alma_models.inference.types import Run
 from alma_models.kinds import for_kind
 from alma_models.text import counted, printable, table_text
 

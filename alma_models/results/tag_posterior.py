@@ -11,13 +11,13 @@ from scipy.sparse import csr_array
 from alma_models.data.sequences import Sequences
 from alma_models.data.span_tables import Weighted, chain_spans, coder_spans
 from alma_models.data.tags import Spans
+from alma_models.inference.binding import PlacedModel
 from alma_models.inference.compiling import compiled
 from alma_models.inference.devices import place
 from alma_models.inference.evaluation import CALL_WORK, at_each_draw
 from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Arrays, Posterior
 from alma_models.inference.problem import Problem, Values
-from alma_models.inference.task import Task
 from alma_models.likelihoods.latent_chain import LatentChain
 from alma_models.likelihoods.tagging import TagPosterior
 from alma_models.results.profiles import draws_for_profiles
@@ -26,29 +26,29 @@ _MOST_DRAWS, _LEAST_DRAWS = 400, 20
 _SETTLED = 100  # tokens into a sequence, by when a chain has forgotten its start
 
 
-def tag_posteriors(task: Task, draws: Arrays) -> Iterator[TagPosterior]:
+def tag_posteriors(placed: PlacedModel, draws: Arrays) -> Iterator[TagPosterior]:
     """At each of the (draw, ...) draws, in the data's own order."""
-    subject = task.subject
-    with task.running():
-        one = jax.tree.map(lambda array: array[None, None], subject.whole)
-        blocks, priors = place((one, subject.priors), task.devices[:1])
-    problem = Problem(blocks, priors, {}, subject.program)
+    bound = placed.bound
+    with placed.running():
+        one = jax.tree.map(lambda array: array[None, None], bound.whole)
+        blocks, priors = place((one, bound.priors), placed.devices[:1])
+    problem = Problem(blocks, priors, {}, bound.program)
     for index in range(len(next(iter(draws.values())))):
-        with task.running():
+        with placed.running():
             found = _tag_posterior(problem, {name: v[index] for name, v in draws.items()})
         yield jax.device_get(found)
 
 
-def span_parts(task: Task, posterior: Posterior) -> Iterator[Weighted]:
+def span_parts(placed: PlacedModel, posterior: Posterior) -> Iterator[Weighted]:
     """Weighted spans that add up to each span's probability."""
-    most = int(np.clip(5 * CALL_WORK // task.work, _LEAST_DRAWS, _MOST_DRAWS))
+    most = int(np.clip(5 * CALL_WORK // placed.work, _LEAST_DRAWS, _MOST_DRAWS))
     if posterior.dirichlet_draws:  # the same point that gave the tags' probabilities
         draws = {name: values[None] for name, values in posterior.typical().items()}
     else:
         draws = posterior.flat(most)
     size = len(next(iter(draws.values())))
-    for found in tag_posteriors(task, draws):
-        yield from ((spans, p / size) for spans, p in weighted_spans(task.subject.data, found))
+    for found in tag_posteriors(placed, draws):
+        yield from ((spans, p / size) for spans, p in weighted_spans(placed.bound.data, found))
 
 
 def weighted_spans(data: Sequences, found: TagPosterior) -> Iterator[Weighted]:
@@ -61,14 +61,14 @@ def weighted_spans(data: Sequences, found: TagPosterior) -> Iterator[Weighted]:
 
 
 def implied_matrices(
-    task: Task, posterior: Posterior, probabilities: np.ndarray
+    placed: PlacedModel, posterior: Posterior, probabilities: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draws of the tags' shares and of each coder's matrix, as `results.implied` gives them.
 
     A matrix for each previous label is averaged over the ones that its coder met. A model that has
     no matrices gets one point: each coder's tags counted against the tags' probabilities.
     """
-    data = task.subject.data
+    data = placed.bound.data
     codes, classes = data.codes, len(data.classes)
 
     def expected(context: np.ndarray) -> np.ndarray:
@@ -78,7 +78,7 @@ def implied_matrices(
         table = csr_array((np.ones(len(rows)), (rows, codes.item)), shape) @ probabilities
         return table.reshape(-1, classes, classes)
 
-    found = at_each_draw(task, _tables, draws_for_profiles(task, posterior))
+    found = at_each_draw(placed, _tables, draws_for_profiles(placed, posterior))
     if not found:
         counts = expected(codes.label).swapaxes(1, 2) + 1e-6
         shares = probabilities.mean(axis=0)

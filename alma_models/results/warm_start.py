@@ -5,20 +5,20 @@ import numpy as np
 from alma_models.data.classes import match_classes
 from alma_models.data.names import locate
 from alma_models.errors import AlmaError
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.posterior import Arrays
 from alma_models.inference.structure import GIVEN_LABEL
-from alma_models.inference.task import Subject
 from alma_models.results.record import Fit
 from alma_models.text import listed
 
 
-def starting_concentrations(earlier: Fit, subject: Subject) -> Arrays:
-    """Dirichlet concentrations matched to `subject` by name, with NaN for newcomers."""
-    data, posterior = subject.data, earlier._posterior
+def starting_concentrations(earlier: Fit, bound: BoundModel) -> Arrays:
+    """Dirichlet concentrations matched to `bound` by name, with NaN for newcomers."""
+    data, posterior = bound.data, earlier._posterior
     classes = match_classes(data.classes, earlier.data.classes)
-    if earlier.model_name != subject.model.name:
+    if earlier.model_name != bound.model.name:
         raise AlmaError(
-            f"The start is a fit of {earlier.model_name}, not {subject.model.name}. "
+            f"The start is a fit of {earlier.model_name}, not {bound.model.name}. "
             "Start from a fit of the same model."
         )
     if sorted(classes) != list(range(len(earlier.data.classes))):
@@ -29,10 +29,10 @@ def starting_concentrations(earlier: Fit, subject: Subject) -> Arrays:
     positions = {"true_class": classes, GIVEN_LABEL: classes}
     positions["coder"] = locate(data.coders, earlier.data.coders)
     positions["group"] = locate(data.groups, earlier.data.groups)
-    if subject.structure.within("item"):
+    if bound.structure.within("item"):
         positions["item"] = locate(data.items, earlier.data.items)
     result = {}
-    for site in subject.structure.latent:
+    for site in bound.structure.latent:
         values = posterior.values[site.name]
         values = values if posterior.dirichlet_draws else _match_moments(values)
         for axis, dim in enumerate(posterior.dims[site.name]):

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 
 from alma_models import models
 from alma_models.errors import AlmaError, gathering, require_options, require_whole
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.ignoring import note_unused_by_model
 from alma_models.inference.problem import Values
-from alma_models.inference.task import Subject
 from alma_models.kinds import for_kind
 from alma_models.results.record import Fit
 from alma_models.simulation.drawing import Drawn, draw, simulated
@@ -89,11 +89,11 @@ def simulate(
         blank = maker.blank(chosen, items, coders, labels_per_item, rng, **options)
         featureless = "features" in options and not chosen.features
         not_used(f"{chosen.name} has no place for them", features=featureless)
-        subject, twin = Subject.of(chosen, blank), deepcopy(rng)
-        drawn = draw(subject, given, rng)
-        note_unused_by_model(subject, blank)
+        bound, twin = BoundModel.of(chosen, blank), deepcopy(rng)
+        drawn = draw(bound, given, rng)
+        note_unused_by_model(bound, blank)
         if given:
-            void = {k: _changes_nothing(k, subject, given, drawn, twin) for k in priors or {}}
+            void = {k: _changes_nothing(k, bound, given, drawn, twin) for k in priors or {}}
             not_used("parameters= fixes all that such a prior would decide", **void)
         name, result = chosen.name, simulated(blank, drawn, rng)
     passed_over = {site: site not in result.parameters for site in given}
@@ -102,7 +102,7 @@ def simulate(
 
 
 def _changes_nothing(
-    prior: str, subject: Subject, given: Values, drawn: Drawn, rng: np.random.Generator
+    prior: str, bound: BoundModel, given: Values, drawn: Drawn, rng: np.random.Generator
 ) -> bool:
     """Whether the same random numbers give the same draw under this prior's default."""
 
@@ -110,12 +110,12 @@ def _changes_nothing(
         ours, theirs = jax.tree.leaves(first), jax.tree.leaves(second)
         return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
 
-    model = subject.model
+    model = bound.model
     usual = replace(model, settings={k: v for k, v in model.settings.items() if k != prior})
     try:
         with gathering():
-            other = Subject.of(usual, subject.data)
-        if same(other.priors, subject.priors):  # it only restates the default
+            other = BoundModel.of(usual, bound.data)
+        if same(other.priors, bound.priors):  # it only restates the default
             return False
         return same(draw(other, given, deepcopy(rng)), drawn)
     except AlmaError:

@@ -10,9 +10,9 @@ from numpyro import handlers
 
 from alma_models.data.features import Features
 from alma_models.errors import AlmaError, require_choice, require_whole
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.compiling import compiled
 from alma_models.inference.problem import LABEL, Program, Values
-from alma_models.inference.task import Subject
 from alma_models.kinds import for_kind
 
 
@@ -24,18 +24,18 @@ class Drawn(NamedTuple):
     sites: dict[str, np.ndarray]
 
 
-def draw(subject: Subject, given: Values, rng: np.random.Generator) -> Drawn:
+def draw(bound: BoundModel, given: Values, rng: np.random.Generator) -> Drawn:
     """One draw from the model, in which the `given` sites are fixed."""
-    structure, fixed = subject.structure, {}
+    structure, fixed = bound.structure, {}
     shapes = {site.name: site.shape for site in (*structure.latent, *structure.derived)}
     for name, value in given.items():
-        require_choice(f"parameter of {subject.model.name}", name, shapes)
+        require_choice(f"parameter of {bound.model.name}", name, shapes)
         try:
             fixed[name] = np.broadcast_to(np.asarray(value, dtype=float), shapes[name])
         except ValueError as error:
             raise AlmaError(f"{name} needs numbers that fit the shape {shapes[name]}.") from error
-    arguments = subject.whole.design, subject.priors, fixed, np.uint32(rng.integers(2**32))
-    labels, truth, sites, valid = jax.device_get(_generate(subject.program, *arguments))
+    arguments = bound.whole.design, bound.priors, fixed, np.uint32(rng.integers(2**32))
+    labels, truth, sites, valid = jax.device_get(_generate(bound.program, *arguments))
     if outside := [name for name in fixed if not valid[name]]:
         raise AlmaError(
             f"The values given for {outside[0]} are impossible. Probabilities must sum to 1 over "

@@ -19,7 +19,7 @@ def simulate_from(fit: Fit, given: Values, rng: np.random.Generator, **sizes: in
     """`sizes` are `items`, `coders` and `labels_per_item`; None keeps the fit's own."""
     maker = for_kind("simulation.kinds", fit.data.kind, "simulate")
     blank = maker.like(fit.data)
-    subject, draws = fit._subject(blank), fit._posterior.flat(1000)
+    bound, draws = fit._bound(blank), fit._posterior.flat(1000)
     pick = rng.integers(len(next(iter(draws.values()))))
     values = {name: array[pick] for name, array in draws.items()}
 
@@ -32,13 +32,13 @@ def simulate_from(fit: Fit, given: Values, rng: np.random.Generator, **sizes: in
     asked = {name: size is not None for name, size in sizes.items()}
     if any(asked.values()):
         try:
-            if not (subject.model.built_in or subject.structure.exchangeable):
+            if not (bound.model.built_in or bound.structure.exchangeable):
                 raise AlmaError(f"{fit.model_name} tells its own items apart.")
             return _resized(fit, blank, values, given, rng, **sizes)
         except AlmaError as error:
             not_used(str(error).partition(". ")[0].rstrip("."), **asked)
-    latent = {site.name: values[site.name] for site in subject.structure.latent}
-    return simulated(blank, draw(subject, {**latent, **given}, rng), rng)
+    latent = {site.name: values[site.name] for site in bound.structure.latent}
+    return simulated(blank, draw(bound, {**latent, **given}, rng), rng)
 
 
 def _resized(
@@ -76,14 +76,14 @@ def _resized(
         anonymous=data.anonymous,
     )
 
-    subject, dims = fit._subject(blank), fit._posterior.dims
-    values, structure = _of_coders(values, dims, original), subject.structure
+    bound, dims = fit._bound(blank), fit._posterior.dims
+    values, structure = _of_coders(values, dims, original), bound.structure
     # Utilities are sampled in terms that depend on the design, so they are fixed themselves.
     sites = structure.derived if isinstance(data, Choices) else ()
     sites += tuple(site for site in structure.latent if "item" not in site.plates)
     shapes = {name: value.shape for name, value in values.items()}
     fixed = {s.name: values[s.name] for s in sites if shapes.get(s.name) == s.shape}
-    result = simulated(blank, draw(subject, {**fixed, **given}, rng), rng)
+    result = simulated(blank, draw(bound, {**fixed, **given}, rng), rng)
     return replace(
         result,
         coders=result.coders[present],

@@ -13,8 +13,8 @@ from alma_models.decisions.information import Judges, Leads, Link, about_lead
 from alma_models.decisions.next import NextLabels
 from alma_models.decisions.next_coders import TYPICAL, Pool
 from alma_models.errors import AlmaError
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.posterior import Arrays
-from alma_models.inference.task import Subject
 from alma_models.likelihoods.choices import Probit
 from alma_models.prediction.kinds.comparisons import likelihood_of
 
@@ -29,7 +29,7 @@ def suggest(data: Comparisons, fit: Any, pool: Pool, top: int | None, seed: int)
         raise AlmaError(f"{fit.method} gives no uncertainty to reduce. Fit by nuts or svi.")
     rng, size = np.random.default_rng(seed), len(data.items)
     draws = fit._posterior.flat(max(_BUDGET // size, _LEAST_DRAWS))
-    judges = Judges(link_of(fit._subject()), *habits_in(draws, len(data.coders)))
+    judges = Judges(link_of(fit._bound()), *habits_in(draws, len(data.coders)))
     utility = draws["utility"]
     top = top or min(size, USUAL_TOP)
     leads = Leads(utility, *_candidates(utility.mean(axis=0), max(MOST_PAIRS, 2 * top), rng))
@@ -60,8 +60,8 @@ def suggest(data: Comparisons, fit: Any, pool: Pool, top: int | None, seed: int)
     return NextLabels(table, float(everyone.confidence().mean()), np.nan, fit.model_name)
 
 
-def link_of(subject: Subject) -> Link:
-    return ndtr if likelihood_of(subject) is Probit else expit
+def link_of(bound: BoundModel) -> Link:
+    return ndtr if likelihood_of(bound) is Probit else expit
 
 
 def habits_in(draws: Arrays, coders: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

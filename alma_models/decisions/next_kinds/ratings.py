@@ -19,9 +19,9 @@ def suggest(data: Ratings, fit: Any, pool: Pool, top: int | None, seed: int) -> 
     fit = fitting.fit(data, seed=seed) if fit is None else fit
     if fit.run.gives == "point":
         raise AlmaError(f"{fit.method} gives no uncertainty to reduce. Fit rating by nuts or svi.")
-    subject = fit._subject()
-    values = value_draws(subject.task(), draws_for_values(subject, fit._posterior))
-    deviation = subject.data.ruler.unit * _own_deviation(values)
+    bound = fit._bound()
+    values = value_draws(bound.place(), draws_for_values(bound, fit._posterior))
+    deviation = bound.data.ruler.unit * _own_deviation(values)
     precision = (fit.coders["scale"] / fit.coders["noise"]).to_numpy() ** 2
     precision = np.append(precision, np.median(precision))
 

@@ -24,7 +24,7 @@ from alma_models.inference.evaluation import class_probabilities, mean_by_item
 from alma_models.inference.layout import Block, Kept
 from alma_models.inference.posterior import DRAW_BUDGET, Posterior
 from alma_models.inference.problem import Problem, Values
-from alma_models.inference.sampling import Request
+from alma_models.inference.types import Settings
 from alma_models.prediction.newcomers import (
     block_size,
     described_as,
@@ -50,8 +50,8 @@ def predict(
         note_no_sampling(seed, progress)
         return _from_features(fit, new, device)
     given = as_annotations(new)
-    subject = fit._subject(in_terms_of(fit.data, described_as(fit, given)))
-    structure, data = subject.structure, subject.data
+    bound = fit._bound(in_terms_of(fit.data, described_as(fit, given)))
+    structure, data = bound.structure, bound.data
     if not structure.exchangeable or structure.within("item"):
         raise AlmaError(
             f"{fit.model_name} has facts or parameters for each of its own items, so it cannot "
@@ -65,20 +65,20 @@ def predict(
 
     seen = len(fit.data.coders)
     if len(data.coders) > seen and structure.within("coder"):
-        inferred = infer_newcomers(fit, subject, Request(seed=seed, progress=progress), device)
-        draws, at_mean = (joined(subject, own, inferred.flat(most)) for own in (draws, at_mean))
+        inferred = infer_newcomers(fit, bound, Settings(seed=seed, progress=progress), device)
+        draws, at_mean = (joined(bound, own, inferred.flat(most)) for own in (draws, at_mean))
     else:
         note_no_sampling(seed, progress)
 
-    task = subject.task(device, precise=True, batch_size=block_size(subject))
-    joint = mean_by_item(task, _relative_joint, (draws, at_mean))
+    placed = bound.place(device, precise=True, batch_size=block_size(bound))
+    joint = mean_by_item(placed, _relative_joint, (draws, at_mean))
     labels, probabilities = answer_tables(data, joint, TIE_MARGIN)
     coders = fit.coders
     if len(data.coders) > seen:
         everyone = Posterior({name: values[None] for name, values in draws.items()})
-        newcomers = profile(task, everyone, probabilities.to_numpy()).coders.iloc[seen:]
+        newcomers = profile(placed, everyone, probabilities.to_numpy()).coders.iloc[seen:]
         coders = pd.concat([coders, newcomers])
-        if (membership := community_tables(task, everyone, fit.prevalence)[1]) is not None:
+        if (membership := community_tables(placed, everyone, fit.prevalence)[1]) is not None:
             coders["community"] = [*fit.coders["community"], *membership.idxmax(axis=1).iloc[seen:]]
     row = locate(given.coders, data.coders)
     coders = coders.iloc[row].set_axis(given.coders).assign(new=row >= seen)
@@ -100,11 +100,11 @@ def _from_features(fit: Fit, source: Any, device: DeviceChoice) -> Consensus:
     zero, none = 0 * item, np.full_like(item, NO_ANSWER)
     codes = Codes(item, zero, zero, none, none, np.ones(len(items), np.int64), zero)
     data = replace(fitted, items=items, codes=codes, features=features)
-    subject = fit._subject(data)
-    task = subject.task(device, True, kept=Kept(labels=zero), batch_size=block_size(subject))
-    draws = fit._posterior.flat(max(DRAW_BUDGET // subject.structure.size, 100))
-    chain = {site.name: draws[site.name][None] for site in subject.structure.latent}
-    tables = answer_tables(data, class_probabilities(task, chain)[0], TIE_MARGIN)
+    bound = fit._bound(data)
+    placed = bound.place(device, True, kept=Kept(labels=zero), batch_size=block_size(bound))
+    draws = fit._posterior.flat(max(DRAW_BUDGET // bound.structure.size, 100))
+    chain = {site.name: draws[site.name][None] for site in bound.structure.latent}
+    tables = answer_tables(data, class_probabilities(placed, chain)[0], TIE_MARGIN)
     nobody = fit.coders.assign(new=False).iloc[:0]
     return Consensus(*tables, nobody, f"prediction from {fit.model_name}")
 

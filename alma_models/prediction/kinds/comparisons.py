@@ -13,11 +13,11 @@ from alma_models.data.features import Features
 from alma_models.data.names import locate
 from alma_models.data.ranking import Ranking, ranking_table
 from alma_models.errors import AlmaError, require_whole, warn
+from alma_models.inference.binding import BoundModel
 from alma_models.inference.compiling import compiled, tracing
 from alma_models.inference.devices import DeviceChoice, find_devices, place
 from alma_models.inference.posterior import Arrays
 from alma_models.inference.problem import LABEL
-from alma_models.inference.task import Subject
 from alma_models.likelihoods.choices import ChoiceDesign, Clustered, Habits, Logistic, Probit
 from alma_models.models import remedies
 from alma_models.prediction import unseen
@@ -43,22 +43,22 @@ def predict(
 ) -> Ranking:
     """Items and coders are matched by name. Any labels in `data` are not used."""
     require_whole("seed", seed, 0)
-    subject, rng = fit._subject(), np.random.default_rng(seed)
-    if not subject.model.built_in:
+    bound, rng = fit._bound(), np.random.default_rng(seed)
+    if not bound.model.built_in:
         raise AlmaError(
             f"predict knows only the package's models of choices, not {fit.model_name}."
         )
     asked, draws = question(fit, data, features, coder_features), fit._posterior.flat(DRAWS)
     noise = np.zeros if fit.run.gives == "point" else rng.standard_normal  # a point stays one
     untouched = rng.bit_generator.state
-    by_item, new = _of_items(subject, draws, asked, noise)
+    by_item, new = _of_items(bound, draws, asked, noise)
     labels = ranking_table(by_item["utility"], asked.items).assign(new=new)
     known = locate(asked.coders, fit.data.coders[: 0 if fit.data.anonymous else None])
     coders = fit.coders.reset_index(drop=True).reindex(known).set_axis(asked.coders)
 
     chances = None
     if asked.pairs is not None and asked.coder is not None:
-        by_coder = _of_coders(subject, draws, asked, known, noise, personal)
+        by_coder = _of_coders(bound, draws, asked, known, noise, personal)
         coder = (
             asked.coder % (len(known) + 1) if personal else np.full(len(asked.coder), len(known))
         )
@@ -66,13 +66,13 @@ def predict(
         design = ChoiceDesign(asked.pairs.T, coder, once, once, len(known) + 1)
         step = -(-len(draws["utility"]) // max(_BUDGET // len(coder), _LEAST_DRAWS))
         few = {name: values[::step] for name, values in (by_item | by_coder).items()}
-        mean = _chances(likelihood_of(subject), *place((design, few), find_devices(device)[:1]))
+        mean = _chances(likelihood_of(bound), *place((design, few), find_devices(device)[:1]))
         mean = np.asarray(mean, float) + 0.0  # an impossible tie would be written as -0.0
         chances = pd.DataFrame(mean, _rows(asked), list(OUTCOMES))
     described = asked.coder_features is not None and "coder_weight" in draws
     not_used(
         f"{fit.model_name} has learnt nothing of such data",
-        features=asked.features is not None and not subject.model.features,
+        features=asked.features is not None and not bound.model.features,
         coder_features=(asked.coder_features or coder_features) is not None and not described,
     )
     not_used("there are no pairs", personal=not personal and chances is None)
@@ -83,12 +83,12 @@ def predict(
 
 
 def _of_items(
-    subject: Subject, draws: Arrays, asked: Question, noise: unseen.Noise
+    bound: BoundModel, draws: Arrays, asked: Question, noise: unseen.Noise
 ) -> tuple[Arrays, Any]:
     """Draws x items, and which items are new: by their name, or by their features."""
-    data, position = subject.data, locate(asked.items, subject.data.items)
+    data, position = bound.data, locate(asked.items, bound.data.items)
     new, rows = position < 0, None
-    if subject.model.features and asked.features is not None:
+    if bound.model.features and asked.features is not None:
         rows = _matching(asked.features, data.features, "item")
         new |= ~np.isclose(rows, data.features.take(position).dense(), atol=1e-5).all(axis=1)
         new |= data.labels_per("item")[position] == 0
@@ -100,22 +100,22 @@ def _of_items(
     strangers = f"{counted(int(new.sum()), 'item')} that the fit has not seen: "
     strangers += listed(asked.items[new])
     if rows is not None:
-        fresh = unseen.from_features(draws, subject.priors, rows[new], noise)
-    elif subject.model.features:
+        fresh = unseen.from_features(draws, bound.priors, rows[new], noise)
+    elif bound.model.features:
         raise AlmaError(f"There are {strangers}. Describe the items with features=.")
     else:
         warn(
-            f"{subject.model.name} knows only the prior of {strangers}. "
+            f"{bound.model.name} knows only the prior of {strangers}. "
             f"{either(remedies.UNSEEN_ITEMS)} can score new items."
         )
-        fresh = unseen.without_features(draws, subject.priors, int(new.sum()), noise)
+        fresh = unseen.without_features(draws, bound.priors, int(new.sum()), noise)
     for name, values in found.items():
         values[:, new] = fresh[name]
     return found, new
 
 
 def _of_coders(
-    subject: Subject,
+    bound: BoundModel,
     draws: Arrays,
     asked: Question,
     known: np.ndarray,
@@ -140,8 +140,8 @@ def _of_coders(
         found.setdefault("tie_margin", margin)
     if "coder_weight" in draws and asked.coder_features is not None:
         new = np.flatnonzero(known < 0)
-        rows = _matching(asked.coder_features, subject.data.coder_features, "coder")[new]
-        found["loading"][:, new] = unseen.loadings(draws, subject.priors, rows, noise)
+        rows = _matching(asked.coder_features, bound.data.coder_features, "coder")[new]
+        found["loading"][:, new] = unseen.loadings(draws, bound.priors, rows, noise)
     return found
 
 
@@ -158,16 +158,16 @@ def _matching(given: Features, fitted: Features, role: str) -> np.ndarray:
     return given.dense()[:, order]
 
 
-def likelihood_of(subject: Subject) -> type[Logistic]:
+def likelihood_of(bound: BoundModel) -> type[Logistic]:
     """The likelihood of pairs that has the model's noise."""
     found = []
 
     def look(design: Any, labels: Any, priors: Any) -> None:
-        sites = handlers.trace(handlers.seed(subject.program, 0)).get_trace(design, labels, priors)
+        sites = handlers.trace(handlers.seed(bound.program, 0)).get_trace(design, labels, priors)
         found.append(isinstance(sites[LABEL]["fn"], Probit))
 
     with tracing():
-        jax.eval_shape(look, *subject.whole, subject.priors)
+        jax.eval_shape(look, *bound.whole, bound.priors)
     return Probit if found[0] else Logistic
 
 

@@ -10,7 +10,7 @@ from alma_models.data.mentions import Mentions
 from alma_models.data.names import extended
 from alma_models.errors import AlmaError
 from alma_models.inference.devices import DeviceChoice
-from alma_models.inference.sampling import Request
+from alma_models.inference.types import Settings
 from alma_models.prediction.at_mean import predict_at_mean
 from alma_models.prediction.newcomers import described_as
 from alma_models.readers.reading import as_annotations
@@ -30,4 +30,4 @@ def predict(
     coders, position = extended(fit.data.coders, given.coders)
     codes = given.codes._replace(coder=position[given.codes.coder].astype(np.int32))
     data = replace(given, coders=coders, classes=fit.data.classes, codes=codes)
-    return predict_at_mean(fit, data, given.coders, Request(seed=seed, progress=progress), device)
+    return predict_at_mean(fit, data, given.coders, Settings(seed=seed, progress=progress), device)

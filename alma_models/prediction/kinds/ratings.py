@@ -18,7 +18,7 @@ from alma_models.inference.devices import DeviceChoice
 from alma_models.inference.evaluation import at_each_draw
 from alma_models.inference.layout import Kept
 from alma_models.inference.posterior import DRAW_BUDGET
-from alma_models.inference.sampling import Request
+from alma_models.inference.types import Settings
 from alma_models.prediction.newcomers import (
     block_size,
     described_as,
@@ -44,32 +44,30 @@ def predict(
     else:
         given = described_as(fit, as_annotations(new, ["ratings"]))
     fitted, items = fit.data.modelled, len(given.items)
-    subject = fit._subject(_in_terms_of(fitted, given))
-    data, structure, seen = subject.data, subject.structure, len(fitted.coders)
+    bound = fit._bound(_in_terms_of(fitted, given))
+    data, structure, seen = bound.data, bound.structure, len(fitted.coders)
 
     most = max(DRAW_BUDGET // max(structure.size, items), 100)
     draws, inferred = fit._posterior.flat(most), None
-    integrated = bool(subject.local) and subject.model.built_in
-    if (subject.local and not integrated) or (
-        len(data.coders) > seen and structure.within("coder")
-    ):
-        request, kept = Request(seed=seed, progress=progress), Kept(np.arange(items + 1) < items)
-        inferred = infer_newcomers(fit, subject, request, device, kept).flat(most)
+    integrated = bool(bound.local) and bound.model.built_in
+    if (bound.local and not integrated) or (len(data.coders) > seen and structure.within("coder")):
+        settings, kept = Settings(seed=seed, progress=progress), Kept(np.arange(items + 1) < items)
+        inferred = infer_newcomers(fit, bound, settings, device, kept).flat(most)
     else:
         note_no_sampling(0 if integrated else seed, progress)
-    task = subject.task(device, batch_size=block_size(subject))
+    placed = bound.place(device, batch_size=block_size(bound))
     if integrated:
-        values, draws = rated_values(fit, task, inferred, most, seed)
+        values, draws = rated_values(fit, placed, inferred, most, seed)
     else:
-        if subject.local:  # an item's draws suit only the values at which the rest was held
+        if bound.local:  # an item's draws suit only the values at which the rest was held
             draws = {name: mean[None] for name, mean in fit._posterior.mean().items()}
-        draws = draws if inferred is None else joined(subject, draws, inferred)
+        draws = draws if inferred is None else joined(bound, draws, inferred)
         draws = {site.name: draws[site.name] for site in structure.latent}
-        values = value_draws(task, draws)
+        values = value_draws(placed, draws)
     values, coders = values[:items], fit.coders
     if len(data.coders) > seen:
         deviation = np.asarray(fit.labels["label"].std(ddof=0) / fitted.ruler.unit)
-        table = coder_table(data, values, at_each_draw(task, coder_traits, draws), deviation)
+        table = coder_table(data, values, at_each_draw(placed, coder_traits, draws), deviation)
         coders = pd.concat([coders, table.iloc[seen:]])
     row = locate(given.coders, data.coders)
     coders = coders.iloc[row].set_axis(given.coders).assign(new=row >= seen)

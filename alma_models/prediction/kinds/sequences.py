@@ -12,7 +12,7 @@ from alma_models.data.names import extended
 from alma_models.data.sequences import Sequences, Text
 from alma_models.errors import AlmaError
 from alma_models.inference.devices import DeviceChoice
-from alma_models.inference.sampling import Request
+from alma_models.inference.types import Settings
 from alma_models.models import remedies
 from alma_models.prediction.at_mean import predict_at_mean
 from alma_models.prediction.kinds.classes import in_terms_of
@@ -32,7 +32,7 @@ def predict(
     given = _untagged(new) if is_text else as_annotations(new, [Sequences.kind])
     data: Any = in_terms_of(fit.data, described_as(fit, given))
     data = replace(data, text=_seen_from(fit.data.text, given.text))
-    scores = fit._subject().structure.scores
+    scores = fit._bound().structure.scores
     if not len(data) and scores == "the labels":
         raise AlmaError(
             f"This fit of {fit.model_name} has not read the text, so it cannot tag text that has "
@@ -42,7 +42,7 @@ def predict(
         raise AlmaError(
             f"{fit.model_name} reads the tokens, and the new data have none. Set token=."
         )
-    return predict_at_mean(fit, data, given.coders, Request(seed=seed, progress=progress), device)
+    return predict_at_mean(fit, data, given.coders, Settings(seed=seed, progress=progress), device)
 
 
 def _is_file(entry: Any) -> bool:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from alma_models.data import Annotations
 from alma_models.data.consensus import TIE_MARGIN, answer_tables
+from alma_models.inference.binding import PlacedModel
 from alma_models.inference.posterior import Posterior
-from alma_models.inference.task import Task
 from alma_models.results.communities import community_tables
 from alma_models.results.difficulty import difficulty_table
 from alma_models.results.profiles import FLAGS, profile
@@ -19,17 +19,17 @@ if TYPE_CHECKING:
 
 
 def tables(
-    data: Annotations, task: Task, posterior: Posterior, probabilities: np.ndarray
+    data: Annotations, placed: PlacedModel, posterior: Posterior, probabilities: np.ndarray
 ) -> dict[str, Any]:
     labels, shares = answer_tables(data, probabilities, TIE_MARGIN)
-    profiles = profile(task, posterior, probabilities)
-    communities, membership = community_tables(task, posterior, profiles.prevalence)
+    profiles = profile(placed, posterior, probabilities)
+    communities, membership = community_tables(placed, posterior, profiles.prevalence)
     if membership is not None:
         profiles.coders.insert(1, "community", membership.idxmax(axis=1))
     return profiles._asdict() | {
         "labels": labels,
         "probabilities": shares,
-        "difficulty": difficulty_table(task, posterior, labels),
+        "difficulty": difficulty_table(placed, posterior, labels),
         "communities": communities,
         "membership": membership,
     }

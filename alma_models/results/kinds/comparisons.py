@@ -8,8 +8,8 @@ import pandas as pd
 from alma_models.data.choices import Choices
 from alma_models.data.ranking import best_first, ranking_table
 from alma_models.errors import AlmaError, warn
+from alma_models.inference.binding import PlacedModel
 from alma_models.inference.posterior import Posterior
-from alma_models.inference.task import Task
 from alma_models.results.choosers import profiles
 from alma_models.results.profiles import FLAGS, summary
 from alma_models.results.summary import ROWS_SHOWN, flag_counts, least_accurate
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 
 
 def tables(
-    data: Choices, task: Task, posterior: Posterior, probabilities: np.ndarray
+    data: Choices, placed: PlacedModel, posterior: Posterior, probabilities: np.ndarray
 ) -> dict[str, Any]:
-    model, draws = task.subject.model, posterior.flat()
+    model, draws = placed.bound.model, posterior.flat()
     if "utility" not in draws or draws["utility"].shape[1:] != data.items.shape:
         raise AlmaError(f"{model.name} needs a site called 'utility', with a number per item.")
     labels = ranking_table(draws["utility"], data.items).assign(shown=data.labels_per("item"))

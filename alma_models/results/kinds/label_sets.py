@@ -7,8 +7,8 @@ import pandas as pd
 
 from alma_models.data.consensus import TIE_MARGIN
 from alma_models.data.label_sets import LabelSets
+from alma_models.inference.binding import PlacedModel
 from alma_models.inference.posterior import Posterior
-from alma_models.inference.task import Task
 from alma_models.results.kinds import classes
 from alma_models.results.profiles import FLAGS
 from alma_models.results.summary import ROWS_SHOWN, flag_counts, least_accurate, sureness
@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 
 def tables(
-    data: LabelSets, task: Task, posterior: Posterior, probabilities: np.ndarray
+    data: LabelSets, placed: PlacedModel, posterior: Posterior, probabilities: np.ndarray
 ) -> dict[str, Any]:
-    found = classes.tables(data.modelled, task, posterior, probabilities)
+    found = classes.tables(data.modelled, placed, posterior, probabilities)
     present = found["probabilities"]["present"].to_numpy()
     found["labels"], found["probabilities"] = data.answer_tables(present, TIE_MARGIN)
     found["coders"]["labels"] = data.labels_per("coder")

@@ -10,11 +10,11 @@ import pandas as pd
 from alma_models.data.consensus import TIE_MARGIN, labels_given
 from alma_models.data.entities import NO_ENTITY, mention_tables
 from alma_models.data.mentions import Mentions
+from alma_models.inference.binding import PlacedModel
 from alma_models.inference.evaluation import at_each_draw
 from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.problem import Problem, Values
-from alma_models.inference.task import Task
 from alma_models.results import profiles
 from alma_models.results.profiles import draws_for_profiles, summary
 from alma_models.results.summary import flag_counts, least_accurate, sureness
@@ -27,12 +27,12 @@ FLAGS = ("spammer", "too few labels")
 
 
 def tables(
-    data: Mentions, task: Task, posterior: Posterior, probabilities: np.ndarray
+    data: Mentions, placed: PlacedModel, posterior: Posterior, probabilities: np.ndarray
 ) -> dict[str, Any]:
     """A coder's `accuracy` is how often they give the right reading: their sensitivity, averaged
     over the classes by how often each is right."""
     right = probabilities[:, 1]
-    draws = at_each_draw(task, _by_coder_and_class, draws_for_profiles(task, posterior))
+    draws = at_each_draw(placed, _by_coder_and_class, draws_for_profiles(placed, posterior))
     prevalence, sensitivity, specificity = (np.moveaxis(part, 0, -1) for part in draws)
     group = data.modelled.codes.group
     true, false = (np.bincount(group, p, len(data.classes)) + 1e-9 for p in (right, 1 - right))

@@ -10,11 +10,11 @@ import pandas as pd
 from alma_models.data.consensus import labels_given
 from alma_models.data.ranking import best_first, ranks
 from alma_models.data.ratings import Ratings, Ruler
+from alma_models.inference.binding import BoundModel, PlacedModel
 from alma_models.inference.evaluation import at_each_draw
 from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Arrays, Posterior
 from alma_models.inference.problem import Problem, Values
-from alma_models.inference.task import Subject, Task
 from alma_models.results.profiles import FLAGS, LEAST_LABELS, SURE, summary
 from alma_models.results.summary import ROWS_SHOWN, flag_counts
 
@@ -29,30 +29,30 @@ _MOST_DRAWS, _LEAST_DRAWS, _BUDGET = 2000, 100, 20_000_000
 
 
 def tables(
-    data: Ratings, task: Task, posterior: Posterior, probabilities: np.ndarray
+    data: Ratings, placed: PlacedModel, posterior: Posterior, probabilities: np.ndarray
 ) -> dict[str, Any]:
-    seen = task.subject.data
-    draws = draws_for_values(task.subject, posterior)
-    values = value_draws(task, draws)
+    seen = placed.bound.data
+    draws = draws_for_values(placed.bound, posterior)
+    values = value_draws(placed, draws)
     labels = value_table(values, data.items, seen.ruler, data.codes.known)
-    traits = at_each_draw(task, coder_traits, draws)
+    traits = at_each_draw(placed, coder_traits, draws)
     return {"labels": labels, "coders": coder_table(seen, values, traits)}
 
 
-def draws_for_values(subject: Subject, posterior: Posterior) -> Arrays:
+def draws_for_values(bound: BoundModel, posterior: Posterior) -> Arrays:
     """As many draws of the latent sites as are quick, if each gives a value for every item."""
-    size = max(len(subject.data.items), len(subject.data.coders), subject.structure.size)
+    size = max(len(bound.data.items), len(bound.data.coders), bound.structure.size)
     draws = posterior.flat(int(np.clip(_BUDGET // size, _LEAST_DRAWS, _MOST_DRAWS)))
-    return {site.name: draws[site.name] for site in subject.structure.latent}
+    return {site.name: draws[site.name] for site in bound.structure.latent}
 
 
-def value_draws(task: Task, draws: Arrays) -> np.ndarray:
+def value_draws(placed: PlacedModel, draws: Arrays) -> np.ndarray:
     """Items x draws of standard scores, from (draw, ...) draws."""
-    if len(task.devices) > 1:  # every process wants all the items
-        task = task.subject.task()
-    blocks = range(task.problem.blocks_per_shard)
-    by_slot = np.concatenate([at_each_draw(task, _values, draws, n) for n in blocks], axis=1)
-    return by_slot.T[task.layout.slot]
+    if len(placed.devices) > 1:  # every process wants all the items
+        placed = placed.bound.place()
+    blocks = range(placed.problem.blocks_per_shard)
+    by_slot = np.concatenate([at_each_draw(placed, _values, draws, n) for n in blocks], axis=1)
+    return by_slot.T[placed.layout.slot]
 
 
 def value_table(

@@ -9,8 +9,8 @@ from alma_models.data.consensus import TIE_MARGIN
 from alma_models.data.sequences import Sequences
 from alma_models.data.span_tables import sequence_tables
 from alma_models.data.tags import spans_in
+from alma_models.inference.binding import PlacedModel
 from alma_models.inference.posterior import Posterior
-from alma_models.inference.task import Task
 from alma_models.results import profiles, span_profiles
 from alma_models.results.kinds import classes
 from alma_models.results.summary import ROWS_SHOWN, SURE, flag_counts, sureness
@@ -23,15 +23,15 @@ if TYPE_CHECKING:
 
 
 def tables(
-    data: Sequences, task: Task, posterior: Posterior, probabilities: np.ndarray
+    data: Sequences, placed: PlacedModel, posterior: Posterior, probabilities: np.ndarray
 ) -> dict[str, Any]:
-    if task.subject.structure.independent_items:
-        found, parts = classes.tables(data, task, posterior, probabilities), None
+    if placed.bound.structure.independent_items:
+        found, parts = classes.tables(data, placed, posterior, probabilities), None
     else:
-        matrices = implied_matrices(task, posterior, probabilities)
+        matrices = implied_matrices(placed, posterior, probabilities)
         individual = matrices[1].shape[1] == len(data.coders)
         found = profiles.profile_matrices(data, *matrices, probabilities, individual)._asdict()
-        parts = span_parts(task, posterior)
+        parts = span_parts(placed, posterior)
     found |= sequence_tables(data, probabilities, TIE_MARGIN, parts)
     consensus = spans_in(data.classes.get_indexer(found["labels"]["label"]), data.opens)
     coders = span_profiles.with_span_errors(found["coders"], data, consensus)

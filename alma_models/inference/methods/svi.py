@@ -12,14 +12,14 @@ from numpyro.infer import SVI, Trace_ELBO, autoguide, init_to_feasible
 from numpyro.optim import Adam
 
 from alma_models.errors import AlmaError, require_choice, require_whole
+from alma_models.inference.binding import PlacedModel
 from alma_models.inference.compiling import compiled
 from alma_models.inference.evaluation import CALL_WORK, class_probabilities
-from alma_models.inference.posterior import Outcome, Posterior, default_draws
+from alma_models.inference.posterior import Posterior, default_draws
 from alma_models.inference.problem import LABEL, Problem
-from alma_models.inference.progress import progress_bar
-from alma_models.inference.sampling import Request
-from alma_models.inference.task import Task
-from alma_models.inference.unconstrained import FreeSpace
+from alma_models.inference.threads import progress_bar
+from alma_models.inference.types import Outcome, Settings
+from alma_models.inference.unconstrained import Unconstrained
 
 GUIDES = {
     "normal": autoguide.AutoNormal,
@@ -35,8 +35,8 @@ Guide = Callable[..., autoguide.AutoGuide]
 
 
 def run(
-    task: Task,
-    request: Request,
+    placed: PlacedModel,
+    settings: Settings,
     *,
     guide: str | Guide = "normal",
     batch_size: int | None = None,
@@ -47,10 +47,10 @@ def run(
 
     Whenever a window of steps fails to raise the mean ELBO by more than its noise, the learning
     rate is cut to a third. It stops when that happens at the last of these rates. `batch_size` was
-    used when the task was laid out.
+    used to lay the data out.
     """
     require_whole("max_steps", max_steps, 1)
-    structure = task.subject.structure
+    structure = placed.bound.structure
     if guide == "full_rank" and structure.size > MOST_FULL_RANK:
         raise AlmaError(
             f"A full_rank guide for {structure.size:,} parameters is too large "
@@ -64,13 +64,13 @@ def run(
         require_choice("guide", guide, GUIDES)
         guide = GUIDES[guide]
 
-    space = FreeSpace(structure.latent, for_sampling=False)
-    rng = np.random.default_rng(request.seed)
-    batches = task.problem.blocks_per_shard
-    at_once = int(np.clip(CALL_WORK * batches // task.work, 1, WINDOW))
+    space = Unconstrained(structure.latent, for_sampling=False)
+    rng = np.random.default_rng(settings.seed)
+    batches = placed.problem.blocks_per_shard
+    at_once = int(np.clip(CALL_WORK * batches // placed.work, 1, WINDOW))
     elbo: list[float] = []
     slowdowns, previous = 0, None
-    with task.running(), progress_bar(request.progress, "svi") as bar:
+    with placed.running(), progress_bar(settings.progress, "svi") as bar:
 
         def window(problem: Problem, state: Any, rate: float) -> tuple[Any, np.ndarray]:
             """Whole passes over the data, and each pass's estimate of the ELBO."""
@@ -83,11 +83,11 @@ def run(
                 bar.update(len(part))
             return state, -np.concatenate(losses).reshape(-1, batches).mean(axis=1)
 
-        state = _start(guide, space, task.problem, np.uint32(rng.integers(2**32)))
-        state, _ = window(task.pinned(), state, max(rate, 0.02))
+        state = _start(guide, space, placed.problem, np.uint32(rng.integers(2**32)))
+        state, _ = window(placed.pinned(), state, max(rate, 0.02))
         steps = 0
         while slowdowns <= SLOWDOWNS and steps < max_steps:
-            state, passes = window(task.problem, state, rate / 3**slowdowns)
+            state, passes = window(placed.problem, state, rate / 3**slowdowns)
             steps += len(passes) * batches
             if not np.isfinite(passes).all():
                 raise AlmaError("The ELBO is not finite. Lower learning_rate, or check the priors.")
@@ -96,20 +96,20 @@ def run(
             elbo.append(float(passes.mean()))
             slowdowns += previous is not None and elbo[-1] - previous <= noise
             previous = elbo[-1]
-        draws = request.draws or default_draws(structure.size)
-        values = jax.device_get(_draw(guide, space, draws, task.problem, state))
+        draws = settings.draws or default_draws(structure.size)
+        values = jax.device_get(_draw(guide, space, draws, placed.problem, state))
 
     posterior = Posterior({site.name: values[site.name][None] for site in structure.latent})
     # Beyond a few seconds' work, fewer draws give the probabilities well enough.
-    averaged = posterior.flat(max(100, 20 * CALL_WORK // task.work))
-    probabilities = class_probabilities(task, {k: v[None] for k, v in averaged.items()})
+    averaged = posterior.flat(max(100, 20 * CALL_WORK // placed.work))
+    probabilities = class_probabilities(placed, {k: v[None] for k, v in averaged.items()})
     unfinished = f"The ELBO had not settled after {steps:,} steps. Raise max_steps."
     checks = {"elbo": elbo, "steps": steps, "batches": batches}
     return Outcome(posterior, probabilities, checks, [] if slowdowns > SLOWDOWNS else [unfinished])
 
 
 def _engine(
-    guide: Guide, space: FreeSpace, problem: Problem, key: jax.Array, rate: float
+    guide: Guide, space: Unconstrained, problem: Problem, key: jax.Array, rate: float
 ) -> tuple[SVI, Any]:
     """A guide learns the model's shapes in `init`, so each compiled function makes its own."""
 
@@ -126,7 +126,7 @@ def _engine(
 
 
 @compiled("guide", "space")
-def _start(guide: Guide, space: FreeSpace, problem: Problem, seed: jax.Array) -> Any:
+def _start(guide: Guide, space: Unconstrained, problem: Problem, seed: jax.Array) -> Any:
     state = _engine(guide, space, problem, jax.random.key(seed), 0.0)[1]
     return jax.tree.map(lambda array: array.astype(array.dtype), state)
 
@@ -134,7 +134,7 @@ def _start(guide: Guide, space: FreeSpace, problem: Problem, seed: jax.Array) ->
 @compiled("guide", "space")
 def _steps(
     guide: Guide,
-    space: FreeSpace,
+    space: Unconstrained,
     problem: Problem,
     state: Any,
     rate: float,
@@ -151,7 +151,7 @@ def _steps(
 
 
 @compiled("guide", "space", "draws")
-def _draw(guide: Guide, space: FreeSpace, draws: int, problem: Problem, state: Any) -> Any:
+def _draw(guide: Guide, space: Unconstrained, draws: int, problem: Problem, state: Any) -> Any:
     engine, _ = _engine(guide, space, problem, state.rng_key, 0.0)
     parameters = engine.get_params(state)
 

@@ -12,12 +12,12 @@ from numpyro.infer.hmc import HMCState, hmc
 from numpyro.infer.util import ParamInfo
 
 from alma_models.errors import AlmaError, require_whole
-from alma_models.inference.chains import Record
-from alma_models.inference.posterior import Arrays, Outcome
+from alma_models.inference.binding import PlacedModel
+from alma_models.inference.posterior import Arrays
 from alma_models.inference.problem import Problem
-from alma_models.inference.sampling import Request, sample_smoothly
-from alma_models.inference.task import Task
-from alma_models.inference.unconstrained import FreeSpace
+from alma_models.inference.sampling import sample_smoothly
+from alma_models.inference.types import Outcome, Record, Settings
+from alma_models.inference.unconstrained import Unconstrained
 
 WARMUP = 400
 TARGETS = (0.8, 0.95, 0.99)  # of acceptance, each tried if the one before gave divergences
@@ -25,8 +25,8 @@ LEAST_BFMI = 0.3
 
 
 def run(
-    task: Task,
-    request: Request,
+    placed: PlacedModel,
+    settings: Settings,
     *,
     target_accept: float | None = None,
     max_tree_depth: int = 10,
@@ -36,10 +36,10 @@ def run(
     require_whole("max_tree_depth", max_tree_depth, 1)
     if target_accept is not None and not 0 < target_accept < 1:
         raise AlmaError(f"target_accept must be between 0 and 1, not {target_accept}.")
-    warmup = WARMUP if request.warmup is None else request.warmup
-    sampler = partial(_Nuts, FreeSpace(task.subject.structure.latent), warmup, max_tree_depth)
+    warmup = WARMUP if settings.warmup is None else settings.warmup
+    sampler = partial(_Nuts, Unconstrained(placed.bound.structure.latent), warmup, max_tree_depth)
     targets = TARGETS if target_accept is None else (target_accept,)
-    outcome = sample_smoothly(task, sampler, targets, request, "nuts", warmup, thin)
+    outcome = sample_smoothly(placed, sampler, targets, settings, "nuts", warmup, thin)
     checks, problems = _judge(outcome.posterior.stats, max_tree_depth)
     return outcome._replace(checks=outcome.checks | checks, problems=outcome.problems + problems)
 
@@ -51,7 +51,7 @@ def run(
 )
 @dataclass(frozen=True)
 class _Nuts:
-    space: FreeSpace
+    space: Unconstrained
     warmup: int
     max_tree_depth: int
     target_accept: float

@@ -1,39 +1,19 @@
 """The methods, which of them a model can use, and which one `auto` picks."""
 
-import inspect
-from collections.abc import Callable
-from typing import NamedTuple
-
 from alma_models.errors import AlmaError, require_choice
-from alma_models.inference import adam, gibbs, mode, nuts, svi, vb
+from alma_models.inference.binding import BoundModel, PlacedModel
 from alma_models.inference.conjugacy import why_not_conjugate, why_not_constant
 from alma_models.inference.devices import DeviceChoice, find_devices
 from alma_models.inference.memory import gigabytes, needed_bytes, shortage
-from alma_models.inference.posterior import DRAWS, Outcome, default_draws
-from alma_models.inference.sampling import CHAINS, Request
-from alma_models.inference.task import Subject, Task
+from alma_models.inference.methods import adam, gibbs, map, nuts, svi, vb
+from alma_models.inference.posterior import DRAWS, default_draws
+from alma_models.inference.sampling import CHAINS
+from alma_models.inference.types import Method, Settings
 from alma_models.likelihoods.classifier import LOSS
 
 
-class Method(NamedTuple):
-    """How a method is run, and what it needs and gives."""
-
-    run: Callable[..., Outcome]
-    gives: str  # "exact" draws, "approximate" draws, or a "point"
-    why_not: Callable[[Subject], str | None] = lambda subject: None
-    precise: bool = False  # stopping rules compare sums that float32 cannot tell apart
-    merge_below: float = 0.95
-    affordable: float = float("inf")  # the most work per gradient for which `auto` picks it
-    batch_size: int | None = None  # by default, where the items can be cut into minibatches
-
-    @property
-    def options(self) -> list[str]:
-        parameters = inspect.signature(self.run).parameters.values()
-        return [entry.name for entry in parameters if entry.kind is entry.KEYWORD_ONLY]
-
-
-def _why_no_posterior(subject: Subject) -> str | None:
-    scores = subject.structure.scores
+def _why_no_posterior(bound: BoundModel) -> str | None:
+    scores = bound.structure.scores
     return f"it is fitted to {scores}, which gives no posterior" if LOSS in scores else None
 
 
@@ -43,7 +23,7 @@ METHODS = {
     "gibbs": Method(gibbs.run, "exact", why_not_conjugate, merge_below=0.1, affordable=1_000_000),
     "svi": Method(svi.run, "approximate", _why_no_posterior, batch_size=svi.BATCH_SIZE),
     "vb": Method(vb.run, "approximate", why_not_constant, precise=True),
-    "map": Method(mode.run, "point", mode.why_no_mode, precise=True),
+    "map": Method(map.run, "point", map.why_no_mode, precise=True),
     "adam": Method(adam.run, "point", adam.why_not_trainable, batch_size=adam.BATCH_SIZE),
 }
 
@@ -51,26 +31,30 @@ METHODS = {
 AFFORDABLE_WITHOUT_VB = 3_000_000  # svi is slower and rougher, so sampling is worth a few minutes
 
 
-def offered(subject: Subject) -> list[str]:
+def offered(bound: BoundModel) -> list[str]:
     """The methods that can fit this model."""
-    return [name for name, method in METHODS.items() if method.why_not(subject) is None]
+    return [name for name, method in METHODS.items() if method.why_not(bound) is None]
 
 
 def require_usable(
-    name: str, subject: Subject, request: Request, options: list[str], device: DeviceChoice = None
+    name: str,
+    bound: BoundModel,
+    settings: Settings,
+    options: list[str],
+    device: DeviceChoice = None,
 ) -> None:
     """Refuse a method that cannot fit this model, has not these options, or would not fit."""
     method = METHODS[name]
-    if reason := method.why_not(subject):
+    if reason := method.why_not(bound):
         raise AlmaError(
-            f"{subject.model.name} cannot use {name}, because {reason}. "
-            f"It can use: {', '.join(offered(subject))}."
+            f"{bound.model.name} cannot use {name}, because {reason}. "
+            f"It can use: {', '.join(offered(bound))}."
         )
     for option in options:
         require_choice(f"option of {name}", option, method.options)
     devices = find_devices(device)
-    if lacking := shortage(*_bytes(name, subject, request), devices):
-        usual = {other: _bytes(other, subject, Request()) for other in offered(subject)}
+    if lacking := shortage(*_bytes(name, bound, settings), devices):
+        usual = {other: _bytes(other, bound, Settings()) for other in offered(bound)}
         lighter = min(
             (other for other, needed in usual.items() if not shortage(*needed, devices)),
             key=lambda other: (METHODS[other].gives == "point", sum(usual[other])),
@@ -82,32 +66,32 @@ def require_usable(
             else "No method would fit: use a smaller model or less data."
         )
         raise AlmaError(
-            f"Fitting {subject.model.name} by {name} would need about {gigabytes(lacking.needed)} "
+            f"Fitting {bound.model.name} by {name} would need about {gigabytes(lacking.needed)} "
             f"of {lacking.memory}, and {gigabytes(lacking.free)} is free. {remedy}"
         )
 
 
-def choose(task: Task, request: Request) -> tuple[str, str]:
+def choose(placed: PlacedModel, settings: Settings) -> tuple[str, str]:
     """The method for `auto`, and why: exact while that is affordable, approximate beyond."""
-    subject, usable = task.subject, offered(task.subject)
+    bound, usable = placed.bound, offered(placed.bound)
     # With a hidden choice behind every label, gibbs mixes slowly.
-    exact = "gibbs" if "gibbs" in usable and not subject.structure.flow.sums else "nuts"
+    exact = "gibbs" if "gibbs" in usable and not bound.structure.flow.sums else "nuts"
     approximate = "vb" if "vb" in usable else "svi"
     affordable = METHODS[exact].affordable if "vb" in usable else AFFORDABLE_WITHOUT_VB
-    if task.work > affordable * len(task.devices):
+    if placed.work > affordable * len(placed.devices):
         return approximate, f"exact sampling by {exact} would be slow on data of this size"
-    if shortage(*_bytes(exact, subject, request), task.devices):
+    if shortage(*_bytes(exact, bound, settings), placed.devices):
         return approximate, f"the draws of {exact} would not fit in memory"
     return exact, "exact sampling is affordable"
 
 
-def _bytes(name: str, subject: Subject, request: Request) -> tuple[int, int]:
-    method, size = METHODS[name], subject.structure.size
-    chains = request.chains or CHAINS if method.gives == "exact" else 1
+def _bytes(name: str, bound: BoundModel, settings: Settings) -> tuple[int, int]:
+    method, size = METHODS[name], bound.structure.size
+    chains = settings.chains or CHAINS if method.gives == "exact" else 1
     if method.gives == "exact":
-        held = chains * (request.draws or DRAWS)
+        held = chains * (settings.draws or DRAWS)
     elif name == "svi":
-        held = request.draws or default_draws(size)
+        held = settings.draws or default_draws(size)
     else:
         held = 0
-    return needed_bytes(subject, chains, held)
+    return needed_bytes(bound, chains, held)

@@ -33,7 +33,7 @@ _KINDS = "inference.kinds"
 
 
 @dataclass(frozen=True)
-class Subject:
+class BoundModel:
     """A model checked against its data."""
 
     model: Model
@@ -45,7 +45,7 @@ class Subject:
     structure: Structure
 
     @classmethod
-    def of(cls, model: Model, given: Data) -> "Subject":
+    def of(cls, model: Model, given: Data) -> "BoundModel":
         kind, data = _kind_in_common(model, given), given.modelled
         if model.features and data.features is None:
             raise AlmaError(
@@ -62,18 +62,18 @@ class Subject:
         with jax.default_device(host_device()):
             priors, whole = model.priors_for(data), for_kind(_KINDS, kind).whole(data)
             priors = jax.device_get(priors)
-            subject = cls(model, data, kind, whole, priors, *read_model(model, whole, priors))
-        if data.anonymous and subject.structure.within("coder"):
+            bound = cls(model, data, kind, whole, priors, *read_model(model, whole, priors))
+        if data.anonymous and bound.structure.within("coder"):
             raise AlmaError(
                 f"{model.name} has parameters for each coder, and these data name no coders. "
                 "Choose a model that treats all coders alike, or name none."
             )
-        if subject.local and (whole.design.weight > 1).any():
+        if bound.local and (whole.design.weight > 1).any():
             raise AlmaError(
                 f"{model.name} has parameters for each item, and a counted pattern stands for "
                 "several. Give each item its own rows, or choose another model."
             )
-        return subject
+        return bound
 
     @property
     def has_classes(self) -> bool:
@@ -86,9 +86,9 @@ class Subject:
         own = self.has_classes or self.data.observation == "item"
         return self.structure.within("item") if own else []
 
-    def task(
+    def place(
         self, device: DeviceChoice = None, precise: bool = False, **arrangement: Any
-    ) -> "Task":
+    ) -> "PlacedModel":
         """Lay the data out; `arrangement` goes to `lay_out`."""
         devices = find_devices(device)
         exchangeable = self.structure.exchangeable
@@ -104,14 +104,14 @@ class Subject:
         lay_out = for_kind(_KINDS, self.kind).lay_out
         layout = lay_out(self.data, exchangeable=exchangeable, shards=len(devices), **arrangement)
         precise = precise or jax.config.values["jax_enable_x64"] or len(self.data) > FLOAT32_LABELS
-        return Task(self, layout, devices, precise)
+        return PlacedModel(self, layout, devices, precise)
 
 
 @dataclass(frozen=True)
-class Task:
-    """A subject laid out on devices. Call compiled functions inside `running()`."""
+class PlacedModel:
+    """A bound model laid out on devices. Call compiled functions inside `running()`."""
 
-    subject: Subject
+    bound: BoundModel
     layout: Layout
     devices: Devices
     precise: bool
@@ -135,24 +135,24 @@ class Task:
     def problem(self) -> Problem:
         with self.running():
             blocks = place(self.layout.blocks, self.devices, sharded=True)
-            priors, labels_per = place((self.subject.priors, self._labels_per()), self.devices)
-        return Problem(blocks, priors, labels_per, self.subject.program, mesh_of(self.devices))
+            priors, labels_per = place((self.bound.priors, self._labels_per()), self.devices)
+        return Problem(blocks, priors, labels_per, self.bound.program, mesh_of(self.devices))
 
     @cached_property
     def counted(self) -> np.ndarray:
         """How many times each item counts: not at all, if it is held out."""
         kept = self.layout.to_items(np.asarray(self.layout.blocks.design.weight)) > 0
-        return self.subject.data.codes.counts * kept
+        return self.bound.data.codes.counts * kept
 
     @cached_property
     def votes(self) -> np.ndarray:
         """Items x classes, with no votes for an item that is held out."""
-        return self.subject.data.votes() * (self.counted > 0)[:, None]
+        return self.bound.data.votes() * (self.counted > 0)[:, None]
 
     @property
     def work(self) -> int:
         """The cost of one gradient, in units of one label under one class."""
-        structure = self.subject.structure
+        structure = self.bound.structure
         cells = self.layout.blocks.labels.size * structure.work_per_label
         parameters = sum(math.prod(site.shape) * site.components for site in structure.latent)
         return cells + PARAMETER_WORK * max(parameters, structure.emissions)
@@ -163,7 +163,7 @@ class Task:
         Methods begin on this problem, which starts any model where classes mean what the labels
         say. With `rng` the classes are drawn, so that chains start apart; without, ties stay open.
         """
-        if not self.subject.has_classes:
+        if not self.bound.has_classes:
             return self.problem
         votes = self.votes if self.start is None else self.start
         if rng is None:
@@ -173,15 +173,15 @@ class Task:
             upper = np.square(votes, dtype=float).cumsum(axis=1)
             drawn = (upper <= rng.random((len(votes), 1)) * upper[:, -1:]).sum(axis=1)
             guess = np.where(votes.any(axis=1), drawn, NO_ANSWER)
-        classes = self.subject.data.feasible(guess).astype(np.int32)
+        classes = self.bound.data.feasible(guess).astype(np.int32)
         per_slot = self.layout.to_slots(classes, NO_ANSWER)
         return self.problem.given(place(per_slot, self.devices, sharded=True))
 
     def _labels_per(self) -> dict[str, np.ndarray]:
         """For the plates whose sites have learnt priors."""
-        data, plates = self.subject.data, self.subject.structure.pooled_plates
+        data, plates = self.bound.data, self.bound.structure.pooled_plates
         labels = {plate: data.labels_per(plate) * data.label_worth for plate in plates}
-        if "item" in labels and self.subject.has_classes:
+        if "item" in labels and self.bound.has_classes:
             labels["item"] *= self.counted > 0
         return labels
 

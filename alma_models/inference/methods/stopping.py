@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from alma_models.errors import AlmaError
+from alma_models.inference.binding import PlacedModel
 from alma_models.inference.devices import place
 from alma_models.inference.layout import Block
 from alma_models.inference.problem import Problem
-from alma_models.inference.task import Task
 from alma_models.text import counted, listed
 
 PATIENCE = 6  # rounds without a gain, or half as many as came before them
@@ -25,10 +25,10 @@ def require_finite(height: Any) -> None:
         raise AlmaError("The loss is not finite. Lower learning_rate, or standardise the features.")
 
 
-def split(task: Task, share: float, seed: int) -> tuple[Problem, Problem, float]:
+def split(placed: PlacedModel, share: float, seed: int) -> tuple[Problem, Problem, float]:
     """The problem without some items, that with only those, and their number."""
-    weight = np.asarray(task.layout.blocks.design.weight)
-    labelled = task.layout.slot[task.subject.data.labels_per("item") > 0]
+    weight = np.asarray(placed.layout.blocks.design.weight)
+    labelled = placed.layout.slot[placed.bound.data.labels_per("item") > 0]
     slots = np.unique(labelled[weight.reshape(-1)[labelled] > 0])
     if len(slots) < 2:
         raise AlmaError("There are too few items to hold any out. Set held_out=0 and max_epochs.")
@@ -38,9 +38,9 @@ def split(task: Task, share: float, seed: int) -> tuple[Problem, Problem, float]
     apart.reshape(-1)[chosen] = weight.reshape(-1)[chosen]
 
     def weighted(weight: np.ndarray) -> Problem:
-        design, labels = task.problem.blocks
-        design = replace(design, weight=place(weight, task.devices, sharded=True))
-        return replace(task.problem, blocks=Block(design, labels))
+        design, labels = placed.problem.blocks
+        design = replace(design, weight=place(weight, placed.devices, sharded=True))
+        return replace(placed.problem, blocks=Block(design, labels))
 
     return weighted(weight - apart), weighted(apart), float(apart.sum())
 
@@ -71,16 +71,16 @@ def when_to_stop(
     return found | {"held_out": dict(zip(epochs, scores, strict=True))}, problems
 
 
-def lost_classes(task: Task, probabilities: np.ndarray) -> list[str]:
+def lost_classes(placed: PlacedModel, probabilities: np.ndarray) -> list[str]:
     """A problem, if the network has given up a class and left the coders to explain its labels."""
-    votes = task.votes
+    votes = placed.votes
     leads = votes == votes.max(axis=1, keepdims=True)
     wins = leads & (leads.sum(axis=1, keepdims=True) == 1)
-    voted, held = task.counted @ wins, task.counted @ probabilities
+    voted, held = placed.counted @ wins, placed.counted @ probabilities
     if not (lost := (voted >= LEAST_VOTED) & (held < LOST * voted)).any():
         return []
     return [
-        f"Hardly any item is given the classes {listed(task.subject.data.classes[lost])}, which "
+        f"Hardly any item is given the classes {listed(placed.bound.data.classes[lost])}, which "
         f"win the vote on {counted(int(voted[lost].sum()), 'item')}. Raise the prior's accuracy, "
         "or add known answers of those classes."
     ]

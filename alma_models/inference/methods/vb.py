@@ -10,16 +10,15 @@ from jax.scipy.special import digamma
 from tqdm import tqdm
 
 from alma_models.errors import AlmaError, require_whole
+from alma_models.inference.binding import PlacedModel
 from alma_models.inference.compiling import compiled
 from alma_models.inference.conjugacy import constant_priors, counts
 from alma_models.inference.devices import place
 from alma_models.inference.evaluation import class_probabilities
-from alma_models.inference.posterior import LOG_FLOOR, Arrays, Outcome, Posterior, default_draws
+from alma_models.inference.posterior import LOG_FLOOR, Arrays, Posterior, default_draws
 from alma_models.inference.problem import Problem, Span, Values
-from alma_models.inference.progress import progress_bar
-from alma_models.inference.sampling import Request
-from alma_models.inference.task import Task
-from alma_models.inference.threads import cores, in_threads
+from alma_models.inference.threads import cores, in_threads, progress_bar
+from alma_models.inference.types import Outcome, Settings
 from alma_models.likelihoods.mixtures import log_beta
 
 
@@ -30,8 +29,8 @@ class _Ascent(NamedTuple):
 
 
 def run(
-    task: Task,
-    request: Request,
+    placed: PlacedModel,
+    settings: Settings,
     *,
     restarts: int = 0,
     start: Arrays | None = None,
@@ -48,48 +47,53 @@ def run(
     require_whole("max_steps", max_steps, 1)
     if not tolerance >= 0:
         raise AlmaError(f"tolerance cannot be {tolerance}. Give a small positive number.")
-    structure = task.subject.structure
-    least_gain = tolerance * len(task.subject.data)
+    structure = placed.bound.structure
+    least_gain = tolerance * len(placed.bound.data)
     ascents = []
-    with task.running(), progress_bar(request.progress, "vb") as bar:
-        prior = constant_priors(structure.latent, task.problem)
+    with placed.running(), progress_bar(settings.progress, "vb") as bar:
+        prior = constant_priors(structure.latent, placed.problem)
         for attempt in range(1 + restarts):
-            if start is not None and attempt == 0 and task.start is None:
+            if start is not None and attempt == 0 and placed.start is None:
                 filled = {k: np.where(np.isnan(start[k]), prior[k], start[k]) for k in prior}
-                first = place(filled, task.devices)
+                first = place(filled, placed.devices)
             else:
-                rng = np.random.default_rng((request.seed, attempt)) if attempt else None
+                rng = np.random.default_rng((settings.seed, attempt)) if attempt else None
                 first = _step(
-                    task, task.pinned(rng), prior, _parted(task, prior, request, attempt)
+                    placed, placed.pinned(rng), prior, _parted(placed, prior, settings, attempt)
                 )[0]
-            ascents.append(_ascend(task, prior, first, least_gain, max_steps, bar))
+            ascents.append(_ascend(placed, prior, first, least_gain, max_steps, bar))
         best = max(ascents, key=lambda ascent: ascent.elbo[-1])
         typical = jax.device_get(_typical(best.concentrations))
 
-    draws = request.draws or default_draws(structure.size)
-    posterior = Posterior(best.concentrations, dirichlet_draws=draws, seed=request.seed)
-    probabilities = class_probabilities(task, {k: v[None, None] for k, v in typical.items()})
+    draws = settings.draws or default_draws(structure.size)
+    posterior = Posterior(best.concentrations, dirichlet_draws=draws, seed=settings.seed)
+    probabilities = class_probabilities(placed, {k: v[None, None] for k, v in typical.items()})
     checks = {"elbo": best.elbo, "elbo_by_start": [ascent.elbo[-1] for ascent in ascents]}
     unfinished = f"The ELBO was still rising after {max_steps:,} steps. Raise max_steps."
     return Outcome(posterior, probabilities, checks, [] if best.converged else [unfinished])
 
 
-def _parted(task: Task, prior: Values, request: Request, attempt: int) -> Values:
+def _parted(placed: PlacedModel, prior: Values, settings: Settings, attempt: int) -> Values:
     """The prior, with noise if the model has components that would otherwise stay alike."""
-    if task.subject.model.unordered is None:
+    if placed.bound.model.unordered is None:
         return prior
-    rng = np.random.default_rng((request.seed, attempt, 1))
+    rng = np.random.default_rng((settings.seed, attempt, 1))
     noisy = {k: np.asarray(v) * rng.lognormal(0, 0.5, v.shape) for k, v in prior.items()}
-    return place(noisy, task.devices)
+    return place(noisy, placed.devices)
 
 
 def _ascend(
-    task: Task, prior: Values, current: Values, least_gain: float, max_steps: int, bar: tqdm
+    placed: PlacedModel,
+    prior: Values,
+    current: Values,
+    least_gain: float,
+    max_steps: int,
+    bar: tqdm,
 ) -> _Ascent:
     elbo: list[float] = []
     while True:
-        following, bound = _step(task, task.problem, prior, current)
-        elbo.append(float(bound))
+        following, value = _step(placed, placed.problem, prior, current)
+        elbo.append(float(value))
         bar.update()
         if not np.isfinite(elbo[-1]):
             raise AlmaError("The ELBO is not finite. Check the priors for extreme values.")
@@ -108,14 +112,16 @@ def _typical(concentrations: Values) -> Values:
     return {k: jnp.exp(_expected_log(v).clip(LOG_FLOOR)) for k, v in concentrations.items()}
 
 
-def _step(task: Task, problem: Problem, prior: Values, current: Values) -> tuple[Values, Any]:
+def _step(
+    placed: PlacedModel, problem: Problem, prior: Values, current: Values
+) -> tuple[Values, Any]:
     """The next concentrations, and the ELBO of the present ones. Each core takes some blocks."""
     blocks = problem.blocks_per_shard
-    if blocks == 1 or len(task.devices) > 1 or task.devices[0].platform != "cpu":
+    if blocks == 1 or len(placed.devices) > 1 or placed.devices[0].platform != "cpu":
         return _whole_step(problem, prior, current)
 
     def part(span: Span) -> Any:
-        with task.running():
+        with placed.running():
             return jax.block_until_ready(_expected_counts(problem, typical, span))
 
     typical, edges = _typical(current), np.linspace(0, blocks, min(cores(), blocks) + 1)

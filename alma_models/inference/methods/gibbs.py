@@ -8,16 +8,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from alma_models.inference import nuts
-from alma_models.inference.chains import Record
-from alma_models.inference.collapsed import TARGETS, Collapsed
+from alma_models.inference.binding import PlacedModel
 from alma_models.inference.conjugacy import constant_priors, counts, prior_counts
 from alma_models.inference.dirichlet import FLOOR, redraw
-from alma_models.inference.posterior import DRAWS, Outcome, Posterior, draws_given_counts
+from alma_models.inference.methods import nuts
+from alma_models.inference.methods.collapsed import TARGETS, Collapsed
+from alma_models.inference.posterior import DRAWS, Posterior, draws_given_counts
 from alma_models.inference.problem import Problem
-from alma_models.inference.sampling import CHAINS, Request, sample, sample_smoothly
+from alma_models.inference.sampling import CHAINS, sample, sample_smoothly
 from alma_models.inference.structure import Site
-from alma_models.inference.task import Task
+from alma_models.inference.types import Outcome, Record, Settings
 
 WARMUP = 100
 THIN = 2  # neighbouring sweeps are alike, and checking a draw costs as much as making it
@@ -26,34 +26,34 @@ MOST_SAVED_VALUES = 10_000_000  # 40 MB
 State = tuple[jax.Array, dict[str, jax.Array], dict[str, jax.Array]]  # a key, sites and counts
 
 
-def run(task: Task, request: Request, *, thin: int | None = None) -> Outcome:
+def run(placed: PlacedModel, settings: Settings, *, thin: int | None = None) -> Outcome:
     """Exact draws, for conjugate models."""
-    sites = task.subject.structure.latent
+    sites = placed.bound.structure.latent
     if all(site.plain_dirichlet for site in sites):
-        warmup = WARMUP if request.warmup is None else request.warmup
-        values = (request.chains or CHAINS) * DRAWS * task.subject.structure.size
-        as_drawn = request.draws is not None or task.subject.model.unordered is not None
+        warmup = WARMUP if settings.warmup is None else settings.warmup
+        values = (settings.chains or CHAINS) * DRAWS * placed.bound.structure.size
+        as_drawn = settings.draws is not None or placed.bound.model.unordered is not None
         compact = values > MOST_SAVED_VALUES and not as_drawn
-        counts_as = _counts_type(task) if compact else None
-        outcome = sample(task, _Gibbs(sites, counts_as), request, "gibbs", warmup, thin, THIN)
-        return _from_counts(task, outcome, request.seed) if compact else outcome
-    warmup = nuts.WARMUP if request.warmup is None else request.warmup
+        counts_as = _counts_type(placed) if compact else None
+        outcome = sample(placed, _Gibbs(sites, counts_as), settings, "gibbs", warmup, thin, THIN)
+        return _from_counts(placed, outcome, settings.seed) if compact else outcome
+    warmup = nuts.WARMUP if settings.warmup is None else settings.warmup
     sampler = partial(Collapsed, sites, warmup)
-    return sample_smoothly(task, sampler, TARGETS, request, "gibbs", warmup, thin)
+    return sample_smoothly(placed, sampler, TARGETS, settings, "gibbs", warmup, thin)
 
 
-def _counts_type(task: Task) -> np.dtype:
+def _counts_type(placed: PlacedModel) -> np.dtype:
     """No count exceeds the labels and the items together, in any model of the zoo."""
-    data = task.subject.data
-    small = task.subject.model.built_in and len(data) + len(data.items) < 2**16
+    data = placed.bound.data
+    small = placed.bound.model.built_in and len(data) + len(data.items) < 2**16
     return np.dtype(np.uint16 if small else np.uint32)
 
 
-def _from_counts(task: Task, outcome: Outcome, seed: int) -> Outcome:
+def _from_counts(placed: PlacedModel, outcome: Outcome, seed: int) -> Outcome:
     """Draw each sweep's sites again, in a way that can be repeated. A file then needs only the
     counts, which take a fifteenth of the room."""
-    with task.running():
-        priors = jax.device_get(constant_priors(task.subject.structure.latent, task.problem))
+    with placed.running():
+        priors = jax.device_get(constant_priors(placed.bound.structure.latent, placed.problem))
     drawn = outcome.posterior.stats
     values = draws_given_counts(seed, priors, drawn)
     posterior = Posterior(values, seed=seed, counts=drawn, prior_counts=priors)

@@ -15,12 +15,12 @@ import jax.numpy as jnp
 from numpyro.infer.hmc import HMCState, hmc
 from numpyro.infer.util import ParamInfo
 
-from alma_models.inference.chains import Record
 from alma_models.inference.conjugacy import counts
 from alma_models.inference.dirichlet import FLOOR, draw
 from alma_models.inference.problem import Problem, Values
 from alma_models.inference.structure import Site, unwrapped
-from alma_models.inference.unconstrained import FreeSpace
+from alma_models.inference.types import Record
+from alma_models.inference.unconstrained import Unconstrained
 from alma_models.likelihoods.mixtures import DirichletMixture, log_evidence
 
 TARGETS = (
@@ -43,9 +43,9 @@ class Collapsed:
     gradients_per_step = 8
 
     @property
-    def space(self) -> FreeSpace:
+    def space(self) -> Unconstrained:
         """Of the sites that reach the labels only through priors."""
-        return FreeSpace(tuple(site for site in self.sites if not site.in_likelihood))
+        return Unconstrained(tuple(site for site in self.sites if not site.in_likelihood))
 
     def start(self, problem: Problem, key: jax.Array) -> State:
         key, own = jax.random.split(key)

@@ -13,17 +13,17 @@ from numpyro.infer.util import log_density
 from numpyro.optim import Adam
 
 from alma_models.errors import AlmaError, require_whole
+from alma_models.inference.binding import BoundModel, PlacedModel
 from alma_models.inference.compiling import compiled
 from alma_models.inference.evaluation import class_probabilities
 from alma_models.inference.layout import Block
-from alma_models.inference.mode import why_no_mode
-from alma_models.inference.posterior import Outcome, Posterior
+from alma_models.inference.methods.map import why_no_mode
+from alma_models.inference.methods.stopping import lost_classes, require_finite, split, when_to_stop
+from alma_models.inference.posterior import Posterior
 from alma_models.inference.problem import Problem, Values, is_latent
-from alma_models.inference.progress import progress_bar
-from alma_models.inference.sampling import Request
-from alma_models.inference.stopping import lost_classes, require_finite, split, when_to_stop
 from alma_models.inference.structure import unwrapped
-from alma_models.inference.task import Subject, Task
+from alma_models.inference.threads import progress_bar
+from alma_models.inference.types import Outcome, Settings
 from alma_models.likelihoods.classifier import LOSS
 from alma_models.likelihoods.dropout import training
 
@@ -35,18 +35,18 @@ _UNIT = 3.0  # of a step in log odds, or in a log, where a normal site has its p
 _JITTER = 0.05  # parts the hidden units
 
 
-def why_not_trainable(subject: Subject) -> str | None:
+def why_not_trainable(bound: BoundModel) -> str | None:
     """The reason that stopping early has no place in fitting this model, if any."""
-    model = subject.model
-    own = not model.built_in and subject.data.features is not None
-    if not (model.method == "adam" or own or LOSS in subject.structure.scores):
+    model = bound.model
+    own = not model.built_in and bound.data.features is not None
+    if not (model.method == "adam" or own or LOSS in bound.structure.scores):
         return "it has no network to train"
-    return why_no_mode(subject)
+    return why_no_mode(bound)
 
 
 def run(
-    task: Task,
-    request: Request,
+    placed: PlacedModel,
+    settings: Settings,
     *,
     batch_size: int | None = None,
     learning_rate: float = 0.01,
@@ -57,22 +57,22 @@ def run(
 
     A first run leaves the share `held_out` of the items out, and finds the number of epochs after
     which their labels are likeliest. A second trains on all the items for that long. With nothing
-    held out, there is one run of `max_epochs`. `batch_size` was used when the task was laid out.
+    held out, there is one run of `max_epochs`. `batch_size` was used to lay the data out.
     """
     _require_options(learning_rate, held_out, max_epochs)
-    if task.start is not None:  # the caller then keeps the first fit
+    if placed.start is not None:  # the caller then keeps the first fit
         raise AlmaError("Points that were stopped early cannot be ranked by their density.")
-    batches = task.problem.blocks_per_shard
+    batches = placed.problem.blocks_per_shard
     stride = -(-ROUND // batches)
     limit = max_epochs or ROUNDS * stride
     checks: dict[str, Any] = {"epochs": limit, "batches": batches}
     problems: list[str] = []
 
-    with task.running(), progress_bar(request.progress, "adam") as bar:
+    with placed.running(), progress_bar(settings.progress, "adam") as bar:
 
         def rounds(problem: Problem, epochs: int) -> Iterator[tuple[int, Values]]:
             """After each round, the epochs so far and the average of the recent weights."""
-            rng = np.random.default_rng(request.seed)
+            rng = np.random.default_rng(settings.seed)
             seed = np.uint32(rng.integers(2**32))
             state = _start(problem, seed)
             for done in range(0, epochs, stride):
@@ -85,19 +85,19 @@ def run(
                 yield done + passes, jax.block_until_ready(state[1])
 
         if held_out:
-            rest, apart, size = split(task, held_out, request.seed)
+            rest, apart, size = split(placed, held_out, settings.seed)
             scores = ((n, float(_evaluate(apart, w)[1]) / size) for n, w in rounds(rest, limit))
             found, problems = when_to_stop(scores, size)
             checks |= found
-        for _, average in rounds(task.problem, checks["epochs"]):
+        for _, average in rounds(placed.problem, checks["epochs"]):
             free = average
-        values, height = jax.device_get(_evaluate(task.problem, free))
+        values, height = jax.device_get(_evaluate(placed.problem, free))
 
     require_finite(height)
     posterior = Posterior({name: value[None, None] for name, value in values.items()})
-    probabilities = class_probabilities(task, posterior.values)
-    if held_out and task.subject.has_classes and LOSS not in task.subject.structure.scores:
-        problems += lost_classes(task, probabilities[0])
+    probabilities = class_probabilities(placed, posterior.values)
+    if held_out and placed.bound.has_classes and LOSS not in placed.bound.structure.scores:
+        problems += lost_classes(placed, probabilities[0])
     return Outcome(posterior, probabilities, checks, problems)
 
 

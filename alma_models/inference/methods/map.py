@@ -9,25 +9,25 @@ import numpyro.distributions as dist
 from scipy.optimize import minimize
 
 from alma_models.errors import AlmaError, require_whole
+from alma_models.inference.binding import BoundModel, PlacedModel
 from alma_models.inference.compiling import compiled
 from alma_models.inference.evaluation import class_probabilities
-from alma_models.inference.posterior import Outcome, Posterior
+from alma_models.inference.posterior import Posterior
 from alma_models.inference.problem import Problem
-from alma_models.inference.progress import progress_bar
-from alma_models.inference.sampling import Request
 from alma_models.inference.structure import unwrapped
-from alma_models.inference.task import Subject, Task
-from alma_models.inference.unconstrained import FreeSpace
+from alma_models.inference.threads import progress_bar
+from alma_models.inference.types import Outcome, Settings
+from alma_models.inference.unconstrained import Unconstrained
 
 PINNED_STEPS = 30
 TOLERANCE = 1e-11  # of the relative change in the log density
 
 
-def why_no_mode(subject: Subject) -> str | None:
+def why_no_mode(bound: BoundModel) -> str | None:
     """The reason that the density has no peak, if the model's structure gives one."""
-    if local := subject.local:
+    if local := bound.local:
         return f"each item's own {local[0]!r} would be fitted to a few labels, far from its mean"
-    for site in subject.structure.latent:
+    for site in bound.structure.latent:
         if site.pooled_over and site.learnt_spread:
             return (
                 f"the spread of {site.name!r} is learnt, and the density grows without bound as "
@@ -36,13 +36,13 @@ def why_no_mode(subject: Subject) -> str | None:
     return None
 
 
-def run(task: Task, request: Request, *, max_steps: int = 5000) -> Outcome:
+def run(placed: PlacedModel, settings: Settings, *, max_steps: int = 5000) -> Outcome:
     """One point and no uncertainty, for any model whose density has a peak."""
     require_whole("max_steps", max_steps, 1)
-    space = FreeSpace(task.subject.structure.latent)
+    space = Unconstrained(placed.bound.structure.latent)
     # A little noise parts any components that are alike in the prior.
-    position = np.random.default_rng(request.seed).normal(0, 0.01, space.size)
-    with task.running(), progress_bar(request.progress, "map") as bar:
+    position = np.random.default_rng(settings.seed).normal(0, 0.01, space.size)
+    with placed.running(), progress_bar(settings.progress, "map") as bar:
 
         def climb(problem: Problem, jacobian: bool, start: np.ndarray, steps: int) -> Any:
             def objective(position: np.ndarray) -> Any:
@@ -53,16 +53,16 @@ def run(task: Task, request: Request, *, max_steps: int = 5000) -> Outcome:
             options = {"maxiter": steps, "maxfun": 3 * steps + 20, "ftol": TOLERANCE}
             return minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
 
-        if _describe(space, task.problem, position)[1]:
+        if _describe(space, placed.problem, position)[1]:
             raise AlmaError(
                 "A Dirichlet or Beta prior has a concentration below 1, so the density is infinite "
                 "at the edge and has no mode. Raise the prior's strength, or use another method."
             )
         # The Jacobian keeps the start away from the edges, where gradients vanish.
-        position = climb(task.pinned(), True, position, PINNED_STEPS).x
-        position = climb(task.problem, True, position, max_steps).x
-        result = climb(task.problem, False, position, max_steps)
-        values = jax.device_get(_describe(space, task.problem, result.x)[0])
+        position = climb(placed.pinned(), True, position, PINNED_STEPS).x
+        position = climb(placed.problem, True, position, max_steps).x
+        result = climb(placed.problem, False, position, max_steps)
+        values = jax.device_get(_describe(space, placed.problem, result.x)[0])
 
     if not np.isfinite(result.fun):
         raise AlmaError("The model's log density is not finite. Check the model and its priors.")
@@ -71,17 +71,17 @@ def run(task: Task, request: Request, *, max_steps: int = 5000) -> Outcome:
     # A line search that fails has reached the limit of rounding, unless the slope is still steep.
     settled = result.status == 0 or (result.status == 2 and np.abs(result.jac).max() < 0.01)
     unfinished = f"The search for the mode stopped after {result.nit:,} steps. Raise max_steps."
-    probabilities = class_probabilities(task, posterior.values)
+    probabilities = class_probabilities(placed, posterior.values)
     return Outcome(posterior, probabilities, checks, [] if settled else [unfinished])
 
 
 @compiled("space")
-def _objective(space: FreeSpace, problem: Problem, position: jax.Array, jacobian: bool) -> Any:
+def _objective(space: Unconstrained, problem: Problem, position: jax.Array, jacobian: bool) -> Any:
     return jax.value_and_grad(space.potential, 1)(problem, position, jacobian)
 
 
 @compiled("space")
-def _describe(space: FreeSpace, problem: Problem, position: jax.Array) -> tuple[Any, jax.Array]:
+def _describe(space: Unconstrained, problem: Problem, position: jax.Array) -> tuple[Any, jax.Array]:
     """The sites' values, and whether any prior is unbounded."""
     values = space.constrain(problem, position)
     trace = problem.trace(values)
