@@ -1,5 +1,6 @@
 """The record of who gave each token of each sequence which tag."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -11,8 +12,17 @@ from alma_models.data.annotations import NO_ANSWER, Annotations
 from alma_models.data.base import digest
 from alma_models.data.names import outer_codes
 from alma_models.data.tags import OUTSIDE, is_legal, preceding, type_names
-from alma_models.data.words import Facet, facets
 from alma_models.text import counted, listed
+
+SHAPES = ["lower", "Capital", "CAPITALS", "digits", "other"]
+COMMON = 8  # a rarer word would only echo its own few tags, and its shape says more
+
+
+class Facet(NamedTuple):
+    """What models see of a token, such as its word or shape, as a position among `names`."""
+
+    codes: np.ndarray
+    names: pd.Index
 
 
 class Text(NamedTuple):
@@ -78,7 +88,7 @@ class Sequences(Annotations):
     def facets(self) -> dict[str, Facet]:
         """What models see of the tokens. Nothing, if the data have none."""
         word, vocabulary, frequency, _ = self.text
-        return facets(vocabulary, word, self.opens, frequency) if any(vocabulary) else {}
+        return _facets(vocabulary, word, self.opens, frequency) if any(vocabulary) else {}
 
     @cached_property
     def by_coder(self) -> tuple[np.ndarray, np.ndarray]:
@@ -155,3 +165,38 @@ def broken_moves(tags: np.ndarray, opens: np.ndarray) -> np.ndarray:
     """Whether each tag cannot follow the one before it, where there may be no answer."""
     before = preceding(tags, opens)
     return (before != NO_ANSWER) & ~is_legal(before, tags)
+
+
+def _facets(
+    vocabulary: pd.Index, word: np.ndarray, opens: np.ndarray, frequency: np.ndarray
+) -> dict[str, Facet]:
+    """Each facet of the tokens, given how often every entry of the vocabulary has been seen."""
+    # A capital says less at the start of a sequence.
+    shape = np.array([_shape(token) for token in vocabulary])[word] + len(SHAPES) * opens
+    shapes = [*SHAPES, *(f"{name} first" for name in SHAPES)]
+
+    def facet(part: Callable[[str], str], least: int) -> Facet:
+        """Rare values give way to the token's shape."""
+        codes, names = pd.factorize(np.array([part(token) for token in vocabulary], object), True)
+        common = np.bincount(codes, frequency) >= least
+        own = (len(shapes) + common.cumsum() - 1)[codes][word]
+        return Facet(
+            np.where(common[codes][word], own, shape).astype(np.int32),
+            pd.Index([*(f"(rare, {name})" for name in shapes), *names[common]]),
+        )
+
+    return {
+        "word": facet(str, COMMON),
+        "shape": Facet(shape.astype(np.int32), pd.Index(shapes)),
+        "lowercase": facet(str.casefold, 2),
+        "prefix": facet(lambda token: token[:3].casefold(), 2),
+        "suffix": facet(lambda token: token[-3:].casefold(), 2),
+    }
+
+
+def _shape(token: str) -> int:
+    if any(map(str.isdigit, token)):
+        return SHAPES.index("digits")
+    if token[:1].isupper():
+        return SHAPES.index("CAPITALS" if token.isupper() and len(token) > 1 else "Capital")
+    return SHAPES.index("lower" if token[:1].isalpha() else "other")

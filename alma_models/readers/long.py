@@ -90,23 +90,13 @@ def stack(sheets: Sequence[Sheet], spellings: Sequence[str] = ()) -> pd.DataFram
 
 
 def drop_copies(
-    table: pd.DataFrame,
-    key: Sequence[Hashable],
-    log: Log,
-    *,
-    age: Any = None,
-    unique: bool = True,
+    table: pd.DataFrame, key: Sequence[Hashable], log: Log, *, age: Any = None, unique: bool = True
 ) -> pd.DataFrame:
     """Without the rows that are copies, as when one export of a project overlaps another.
 
-    Parameters
-    ----------
-    key : list of column names
-        The annotation's id, then whatever else a copy shares. Rows without an id are all kept.
-    age : array, optional
-        The copy with the greatest is kept. Among equals, that in the last file is.
-    unique : bool
-        If false, several rows of one file can share a key, and only other files hold copies.
+    `key` is the annotation's id, then whatever else a copy shares; rows without an id all stay. The
+    copy of the greatest `age` is kept, or that in the last file. Unless the key is `unique`, rows
+    of one file can share it, and only other files hold copies.
     """
     if not len(table) or key[0] not in table:
         return table

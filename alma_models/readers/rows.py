@@ -1,7 +1,7 @@
 """A long table's rows as codes: whose they are, and which stay. Most kinds start from these."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,8 @@ from alma_models.errors import AlmaError
 from alma_models.readers.base import PER_ITEM, Log, ReadOptions
 from alma_models.readers.columns import find_column, require_column
 from alma_models.text import counted, listed
+
+Coded: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]  # item, coder and label
 
 
 class Rows(NamedTuple):
@@ -24,6 +26,7 @@ class Rows(NamedTuple):
     items: pd.Index
     coders: pd.Index
     facts: dict[str, tuple[np.ndarray, pd.Series]]
+    anonymous: bool
 
     @classmethod
     def of(
@@ -46,44 +49,38 @@ class Rows(NamedTuple):
         for role, given in options.by_item.items():
             facts[role] = answers_by_item(given, items, role, notices)
         items = items if items.nlevels > 1 else items.rename("item")
-        return cls(item, coder, table[label], items, coders.rename("coder"), facts)
+        return cls(item, coder, table[label], items, coders.rename("coder"), facts, anonymous)
 
     @property
     def named(self) -> np.ndarray:
         return (self.item >= 0) & (self.coder >= 0)
 
-    def faults(self, labelled: np.ndarray, source: str) -> dict[str, int]:
-        """How many rows lack an item, a coder or a label. Some row must have all three."""
-        named = self.named
-        if not (named & labelled).any():
+    def kept(
+        self, label: np.ndarray, repeats: str, source: str, notices: list[str], unit: str = "row"
+    ) -> tuple[Coded, pd.Index, dict[str, int]]:
+        """Given each label's code, or -1: the usable rows in their one fixed order, the coders who
+        have any, and how many rows were left out for each reason."""
+        item, coder, coders, named = self.item, self.coder, self.coders, self.named
+        if not (usable := named & (label >= 0)).any():
             raise AlmaError(
                 f"{source or 'The table'} has no row with an item, a coder and a label. "
                 "Check that item=, coder= and label= name the right columns."
             )
-        return {
-            "no item": int((self.item < 0).sum()),
-            "no coder": int(((self.item >= 0) & (self.coder < 0)).sum()),
-            "no label": int((named & ~labelled).sum()),
-        }
-
-    def kept(
-        self, label: np.ndarray, options: ReadOptions, log: Log
-    ) -> tuple[tuple[np.ndarray, np.ndarray, np.ndarray], pd.Index, dict[str, int]]:
-        """Given a number for each label, or NaN: the usable rows in their one fixed order, the
-        coders who have any, and how many rows were left out for each reason."""
-        repeats, usable = options.repeats_among(), self.named & ~np.isnan(label)
-        dropped = self.faults(usable, log.source)
-        rows = pd.DataFrame({"item": self.item, "coder": self.coder, "label": label})[usable]
-        rows = without_repeats(rows, repeats)
-        dropped["a repeated label"] = int(usable.sum()) - len(rows)
-        dropped = note_dropped(dropped, log.notices)
-        again = int(rows.duplicated(["item", "coder"]).sum())
-        note_kept(again, len(self.items) - rows["item"].nunique(), log.notices)
-        item, coder, label = (
-            cells.to_numpy() for _, cells in rows.sort_values([*rows.columns]).items()
-        )
-        coder, coders = active_coders(coder, self.coders)
-        return (item, coder, label), coders, dropped
+        dropped = {"no item": (item < 0).sum(), "no coder": ((item >= 0) & ~named).sum()}
+        dropped["no label"] = (named & ~usable).sum()
+        if not usable.all():
+            item, label = item[usable], label[usable]
+            coder, coders = active_coders(coder[usable], coders)
+        item, coder, label = sorted_rows(item, coder, label, repeats)
+        dropped["a repeated label"] = usable.sum() - len(label)
+        counts = note_dropped(dropped, notices, unit)
+        if not self.anonymous and (again := count_repeats(item, coder)):
+            notices.append(
+                f"Kept {counted(again, 'repeat')}, where a coder labelled an item again. "
+                "To keep one label of each, set repeats= to 'first' or 'last'."
+            )
+        note_unlabelled(len(self.items) - 1 - int(np.count_nonzero(np.diff(item))), notices)
+        return (item, coder, label), coders, counts
 
 
 def item_columns(table: pd.DataFrame, options: ReadOptions, required: bool) -> list[Hashable]:
@@ -106,12 +103,30 @@ def fact_columns(
     return found
 
 
-def without_repeats(rows: pd.DataFrame, repeats: str) -> pd.DataFrame:
-    """Of the columns item, coder and label."""
-    if repeats == "keep":
-        return rows
-    same = None if repeats == "distinct" else ["item", "coder"]
-    return rows.drop_duplicates(same, keep="last" if repeats == "last" else "first")
+def sorted_rows(item: np.ndarray, coder: np.ndarray, label: np.ndarray, repeats: str) -> Coded:
+    """Less the repeats that are not wanted. A row is packed into one number, which sorts fast."""
+    item_bits, coder_bits, label_bits = (int(c.max()).bit_length() for c in (item, coder, label))
+    key = item.astype(np.int64 if item_bits + coder_bits + label_bits < 64 else object)
+    key <<= coder_bits
+    key |= coder
+    if repeats in ("first", "last"):
+        again = pd.Index(key).duplicated("last" if repeats == "last" else "first")
+        key, label = key[~again], label[~again]
+    key <<= label_bits
+    key |= label
+    key.sort()
+    if repeats == "distinct":
+        key = key[np.diff(key, prepend=-1) > 0]
+    item, coder, label = (np.empty(len(key), np.int32) for _ in range(3))
+    for codes, bits in ((label, label_bits), (coder, coder_bits), (item, item_bits)):
+        np.bitwise_and(key, (1 << bits) - 1, out=codes, casting="unsafe")
+        key >>= bits
+    return item, coder, label
+
+
+def count_repeats(item: np.ndarray, coder: np.ndarray) -> int:
+    """Among sorted rows."""
+    return int(np.count_nonzero((item[1:] == item[:-1]) & (coder[1:] == coder[:-1])))
 
 
 def active_coders(coder: np.ndarray, coders: pd.Index) -> tuple[np.ndarray, pd.Index]:
@@ -121,7 +136,7 @@ def active_coders(coder: np.ndarray, coders: pd.Index) -> tuple[np.ndarray, pd.I
 
 
 def note_dropped(
-    dropped: Mapping[str, int], notices: list[str], unit: str = "row"
+    dropped: Mapping[str, Any], notices: list[str], unit: str = "row"
 ) -> dict[str, int]:
     """Give a notice for each reason that has a count, and return those."""
     counts = {reason: int(number) for reason, number in dropped.items() if number}
@@ -134,14 +149,9 @@ def note_unused_counts(columns: Sequence[Hashable], log: Log) -> None:
         log.note(f"Each row was counted once. If {listed(columns)} counts them, set count=.")
 
 
-def note_kept(repeats: int, unlabelled: int, notices: list[str]) -> None:
-    if repeats:
-        notices.append(
-            f"Kept {counted(repeats, 'repeat')}, where a coder labelled an item again. "
-            "To keep one label of each, set repeats= to 'first' or 'last'."
-        )
-    if unlabelled:
-        notices.append(f"Kept {counted(unlabelled, 'item')} with no label.")
+def note_unlabelled(items: int, notices: list[str]) -> None:
+    if items:
+        notices.append(f"Kept {counted(items, 'item')} with no label.")
 
 
 def answers_by_item(

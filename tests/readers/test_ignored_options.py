@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import alma_models as alma
+from alma_models.cli.options import READING, reads_files
 from alma_models.readers.base import Traits
 from alma_models.readers.kinds import classes
 from alma_models.readers.reading import KINDS
@@ -80,3 +81,9 @@ def test_a_kinds_own_option_reaches_it(monkeypatch, table, format):
     toy = SimpleNamespace(TRAITS=Traits(wide=True), recognises=lambda table: False, **own)
     monkeypatch.setitem(KINDS, "toy", toy)
     assert alma.read(table, kind="toy", format=format, unit="cm").notices == ("In cm.",)
+
+
+def test_flags_for_labels_get_a_notice_beside_features_alone():
+    flags = dict.fromkeys(READING) | {"features": "new.csv", "gold": "truth"}
+    with pytest.warns(alma.AlmaWarning, match="Ignored gold=, since there is no file of labels"):
+        reads_files(lambda data: None)(None, **flags)

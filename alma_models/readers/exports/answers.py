@@ -51,6 +51,46 @@ class Responses(NamedTuple):
     gold: str | None = None
     kind: str | None = None  # where the tool says, and the values alone might not
 
+    def long_table(self, options: ReadOptions, log: Log) -> LongTable:
+        """The table that their kind of data has."""
+        fields = self.fields.reset_index(drop=True)
+        named = {
+            role: [_match(fields.columns, given, role, "field") for given in options.named(role)]
+            for role in ("item", "gold", "known", "group", "count")
+        }
+        if self.gold and not named["gold"] and self.gold not in named["known"]:
+            named["gold"] = [self.gold]
+        item = named.pop("item") or self.item
+        coder = _coder(fields, self.coder, options, log)
+        kind = _kind(self, options)
+        if kind == "label_sets" and not (options.kind or self.kind):
+            log.note("Some answers choose several classes, so all were read as sets of classes.")
+        per_item = {role: any_column(fields[names[0]]) for role, names in named.items() if names}
+        log.recognised |= {"Item": ", ".join(item), "Coder": "the file" if coder == FILE else coder}
+        log.recognised |= {role.title(): names[0] for role, names in named.items() if names}
+        keys = _keys(fields, item)
+        common = pd.DataFrame({"coder": any_column(fields[coder]), **per_item})
+        roles: dict[str, Any] = {role: role for role in (*common, "label")}
+        if kind == "sequences":
+            return LongTable.from_reshaping(
+                _spans(self, fields, keys, common), options, roles, kind
+            )
+        if kind == "comparisons":
+            sides = item if options.named("item") else self.shown
+            if len(sides) != 2:
+                raise AlmaError(
+                    f"Cannot tell which of the fields {listed(self.shown, 20)} were compared. "
+                    "Name the left and the right one with item=."
+                )
+            log.recognised["Item"] = " against ".join(sides)
+            keys = _keys(fields, list(sides)).set_axis(["first", "second"], axis=1)
+        else:
+            roles["item"] = list(keys)
+        labels = [_label(value, kind) for value in self.values]
+        label = pd.Series(labels, dtype=object) if kind == "label_sets" else any_column(labels)
+        table = pd.concat([keys, common], axis=1).assign(label=label)
+        return LongTable.from_reshaping(table, options, roles, kind)
+
 
 def choose_question(questions: Iterable[str], options: ReadOptions, log: Log) -> str:
     """The question that `label=` names, or else the only one that is not for remarks."""
@@ -82,45 +122,6 @@ def identifying(fields: pd.DataFrame, names: Sequence[str]) -> list[str]:
         if rest and len(cells[rest].drop_duplicates()) == distinct:
             kept = rest
     return kept
-
-
-def long_table(answers: Responses, options: ReadOptions, log: Log) -> LongTable:
-    """The table that the answers' kind of data has."""
-    fields = answers.fields.reset_index(drop=True)
-    named = {
-        role: [_match(fields.columns, given, role, "field") for given in options.named(role)]
-        for role in ("item", "gold", "known", "group", "count")
-    }
-    if answers.gold and not named["gold"] and answers.gold not in named["known"]:
-        named["gold"] = [answers.gold]
-    item = named.pop("item") or answers.item
-    coder = _coder(fields, answers.coder, options, log)
-    kind = _kind(answers, options)
-    if kind == "label_sets" and not (options.kind or answers.kind):
-        log.note("Some answers choose several classes, so all were read as sets of classes.")
-    per_item = {role: any_column(fields[names[0]]) for role, names in named.items() if names}
-    log.recognised |= {"Item": ", ".join(item), "Coder": "the file" if coder == FILE else coder}
-    log.recognised |= {role.title(): names[0] for role, names in named.items() if names}
-    keys = _keys(fields, item)
-    common = pd.DataFrame({"coder": any_column(fields[coder]), **per_item})
-    roles: dict[str, Any] = {role: role for role in (*common, "label")}
-    if kind == "sequences":
-        return LongTable.from_reshaping(_spans(answers, fields, keys, common), options, roles, kind)
-    if kind == "comparisons":
-        sides = item if options.named("item") else answers.shown
-        if len(sides) != 2:
-            raise AlmaError(
-                f"Cannot tell which of the fields {listed(answers.shown, 20)} were compared. "
-                "Name the left and the right one with item=."
-            )
-        log.recognised["Item"] = " against ".join(sides)
-        keys = _keys(fields, list(sides)).set_axis(["first", "second"], axis=1)
-    else:
-        roles["item"] = list(keys)
-    labels = [_label(value, kind) for value in answers.values]
-    label = pd.Series(labels, dtype=object) if kind == "label_sets" else any_column(labels)
-    table = pd.concat([keys, common], axis=1).assign(label=label)
-    return LongTable.from_reshaping(table, options, roles, kind)
 
 
 def _match(names: Iterable[Any], given: Hashable, role: str, what: str) -> str:

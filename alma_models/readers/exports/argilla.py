@@ -7,7 +7,7 @@ import pandas as pd
 
 from alma_models.errors import AlmaError
 from alma_models.readers.base import Log, LongTable, ReadOptions, Sheet
-from alma_models.readers.exports.answers import Responses, choose_question, long_table, value_of
+from alma_models.readers.exports.answers import Responses, choose_question, value_of
 from alma_models.readers.files.cells import text
 from alma_models.readers.files.json_files import parse_cell
 from alma_models.readers.long import FILE, drop_copies, stack
@@ -46,7 +46,7 @@ def convert(sheets: Sequence[Sheet], options: ReadOptions, log: Log) -> LongTabl
     # Only a question that takes several labels, or spans, answers with lists.
     kind = "label_sets" if any(lists) else None
     answers = Responses(table, values, ["id"], "user_id", list(shown), kind=kind)
-    return long_table(answers, options, log)
+    return answers.long_table(options, log)
 
 
 def _responses(record: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:

@@ -4,13 +4,7 @@ from collections.abc import Sequence
 
 from alma_models.errors import AlmaError
 from alma_models.readers.base import Log, LongTable, ReadOptions, Sheet
-from alma_models.readers.exports.answers import (
-    Responses,
-    Spans,
-    choose_question,
-    long_table,
-    value_of,
-)
+from alma_models.readers.exports.answers import Responses, Spans, choose_question, value_of
 from alma_models.readers.long import FILE, stack
 from alma_models.text import counted
 
@@ -42,4 +36,4 @@ def convert(sheets: Sequence[Sheet], options: ReadOptions, log: Log) -> LongTabl
     elif any(empty) and not any(isinstance(value, Spans) for value in values):
         kind = "label_sets"
     shown = [name for name in SHOWN if name in table][:1]
-    return long_table(Responses(table, values, ["id"], FILE, shown, kind=kind), options, log)
+    return Responses(table, values, ["id"], FILE, shown, kind=kind).long_table(options, log)

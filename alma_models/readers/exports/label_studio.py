@@ -16,7 +16,6 @@ from alma_models.readers.exports.answers import (
     choose_question,
     gold_among,
     identifying,
-    long_table,
     not_gold,
     texts,
     value_of,
@@ -62,7 +61,7 @@ def convert(sheets: Sequence[Sheet], options: ReadOptions, log: Log) -> LongTabl
     if targets and set(targets) <= set(shown):
         shown = list(dict.fromkeys(targets))
     table = _clean_uploads(table, shown)
-    return long_table(Responses(table, values, item, coder, shown, gold), options, log)
+    return Responses(table, values, item, coder, shown, gold).long_table(options, log)
 
 
 def _flatten(tasks: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:

@@ -15,7 +15,6 @@ from alma_models.readers.exports.answers import (
     choose_question,
     gold_among,
     identifying,
-    long_table,
     not_gold,
     texts,
     value_of,
@@ -64,8 +63,8 @@ def convert(sheets: Sequence[Sheet], options: ReadOptions, log: Log) -> LongTabl
     item = identifying(fields, parts) if parts else ["HITId"]
     if len(item) > 1 and not options.named("item"):
         log.note(f"The inputs {listed(item)} together identify an item. To change that, set item=.")
-    return long_table(
-        Responses(fields, values, item, "WorkerId", parts, gold_among(shown)), options, log
+    return Responses(fields, values, item, "WorkerId", parts, gold_among(shown)).long_table(
+        options, log
     )
 
 

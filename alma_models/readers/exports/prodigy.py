@@ -5,14 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from alma_models.readers.base import Log, LongTable, ReadOptions, Sheet
-from alma_models.readers.exports.answers import (
-    Responses,
-    Value,
-    choose_question,
-    long_table,
-    texts,
-    value_of,
-)
+from alma_models.readers.exports.answers import Responses, Value, choose_question, texts, value_of
 from alma_models.readers.files.cells import is_blank
 from alma_models.readers.long import drop_copies, stack
 
@@ -42,7 +35,7 @@ def convert(sheets: Sequence[Sheet], options: ReadOptions, log: Log) -> LongTabl
     if question == "accept" and _allows_several(table):
         kind = "label_sets"
     shown = [name for name in ("text",) if name in table]
-    return long_table(Responses(table, values, [item], coder, shown, kind=kind), options, log)
+    return Responses(table, values, [item], coder, shown, kind=kind).long_table(options, log)
 
 
 def _questions(table: pd.DataFrame) -> pd.Series:

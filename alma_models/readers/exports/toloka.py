@@ -10,7 +10,6 @@ from alma_models.readers.exports.answers import (
     Responses,
     choose_question,
     identifying,
-    long_table,
     texts,
     value_of,
 )
@@ -43,7 +42,7 @@ def convert(sheets: Sequence[Sheet], options: ReadOptions, log: Log) -> LongTabl
     values = [value_of(cell) for cell in table[outputs[question]]]
     worker = _WORKER if _WORKER in table else None
     gold = _under(table, "GOLDEN:").get(question)
-    return long_table(Responses(fields, values, item, worker, list(inputs), gold), options, log)
+    return Responses(fields, values, item, worker, list(inputs), gold).long_table(options, log)
 
 
 def _under(table: pd.DataFrame, prefix: str) -> dict[str, str]:

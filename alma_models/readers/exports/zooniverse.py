@@ -8,13 +8,7 @@ import pandas as pd
 
 from alma_models.errors import AlmaError
 from alma_models.readers.base import Log, LongTable, ReadOptions, Sheet
-from alma_models.readers.exports.answers import (
-    Responses,
-    choose_question,
-    long_table,
-    texts,
-    value_of,
-)
+from alma_models.readers.exports.answers import Responses, choose_question, texts, value_of
 from alma_models.readers.files.json_files import parse_cell
 from alma_models.readers.long import drop_copies, stack
 from alma_models.text import listed
@@ -57,7 +51,7 @@ def convert(sheets: Sequence[Sheet], options: ReadOptions, log: Log) -> LongTabl
         )
     values = [value_of(answers.get(question)) for answers in table["annotations"]]
     coder = "user_name" if "user_name" in table else None
-    return long_table(Responses(table, values, ["subject_ids"], coder), options, log)
+    return Responses(table, values, ["subject_ids"], coder).long_table(options, log)
 
 
 def _tasks(annotations: list[dict[str, Any]]) -> dict[str, Any]:

@@ -19,7 +19,6 @@ from alma_models.text import counted, listed
 OPTIONS = ("shown", "best", "worst", "coder", "gold", "count", "missing", "repeats")
 TRAITS = Traits(needs_coders=False, check=choices.check)
 
-
 _BEST, _WORST = ("best", "bestitem", "most"), ("worst", "worstitem", "least")
 _NUMBERED = re.compile(r"(item|option|shown|term)(\d+|[a-h])")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")

@@ -10,33 +10,14 @@ from alma_models.data import NO_ANSWER, Annotations, Codes
 from alma_models.data.classes import MOST_CLASSES, code_answers, code_labels, declared_order
 from alma_models.data.names import code_names
 from alma_models.errors import AlmaError
-from alma_models.readers.base import Log, ReadOptions, Traits
+from alma_models.readers.base import ROLES, Log, ReadOptions, Traits
 from alma_models.readers.checks import overlap_warnings
 from alma_models.readers.columns import find_column, usual_columns
 from alma_models.readers.kinds.classes_counts import FORMATS
-from alma_models.readers.rows import (
-    Rows,
-    active_coders,
-    note_dropped,
-    note_kept,
-    note_unused_counts,
-    one_per_item,
-    whole_numbers,
-)
+from alma_models.readers.rows import Rows, note_unused_counts, one_per_item, whole_numbers
 from alma_models.text import listed
 
-OPTIONS = (
-    "item",
-    "coder",
-    "label",
-    "gold",
-    "known",
-    "group",
-    "count",
-    "classes",
-    "missing",
-    "repeats",
-)
+OPTIONS = (*ROLES, "classes", "missing", "repeats")
 
 _WITH_COMMA = re.compile(r"[+\-\u2212]?\d+(,\d+)?|NA|")
 _THOUSANDS = re.compile(r"[+\-\u2212]?[1-9]\d{0,2},\d{3}")
@@ -65,27 +46,17 @@ def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> Annotatio
     label, classes, merged = code_labels(cells, options.classes, missing, scale)
     notices += merged
     _require_few_classes(classes, rows.label.name)
-    dropped = rows.faults(label >= 0, log.source)
+    unit = "cell" if reshaped else "row"
+    kept, coders, dropped = rows.kept(label, repeats, log.source, notices, unit)
     gold, known = (_answers(rows, role, classes, missing) for role in ("gold", "known"))
     counts, (member, groups) = _counts(rows), _groups(rows)
-
-    item, coder, coders = rows.item, rows.coder, rows.coders
-    if any(dropped.values()):
-        coder, coders = active_coders(coder[label >= 0], coders)
-        item, label = item[label >= 0], label[label >= 0]
-    usable = len(label)
-    item, coder, label = _sorted(item, coder, label, len(coders), len(classes), repeats)
-    dropped["a repeated label"] = usable - len(label)
-    dropped = note_dropped(dropped, notices, "cell" if reshaped else "row")
-    again = 0 if anonymous else np.sum((item[1:] == item[:-1]) & (coder[1:] == coder[:-1]))
-    note_kept(int(again), len(rows.items) - 1 - int(np.count_nonzero(np.diff(item))), notices)
     if options.kind is None:
         _note_joined_classes(classes, log)
     return Annotations(
         items=rows.items,
         coders=coders,
         classes=classes,
-        codes=Codes(item, coder, label, gold, known, counts, member),
+        codes=Codes(*kept, gold, known, counts, member),
         groups=groups,
         order_guessed=options.classes is None and not scale,
         source=log.source,
@@ -136,9 +107,8 @@ def _groups(rows: Rows) -> tuple[np.ndarray, pd.Index]:
     if "group" not in rows.facts:
         return np.zeros(len(rows.items), np.int32), pd.Index([], name="group")
     owner, cells = rows.facts["group"]
-    codes, names = code_names(
-        cells if (owner >= 0).all() else cells.astype(object).where(owner >= 0)
-    )
+    cells = cells if (owner >= 0).all() else cells.astype(object).where(owner >= 0)
+    codes, names = code_names(cells)
     member = one_per_item(owner, codes, rows.items, "group")
     if (member < 0).any():
         raise AlmaError(
@@ -146,30 +116,6 @@ def _groups(rows: Rows) -> tuple[np.ndarray, pd.Index]:
             "Give every item one, such as 'other'."
         )
     return member, names.rename("group")
-
-
-def _sorted(
-    item: np.ndarray, coder: np.ndarray, label: np.ndarray, coders: int, classes: int, repeats: str
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows in their one fixed order, less the repeats that are not wanted."""
-    coder_bits, label_bits = coders.bit_length(), classes.bit_length()
-    key = np.left_shift(item, coder_bits, dtype=np.int64)
-    key |= coder
-    if repeats in ("first", "last"):
-        wanted = (
-            ~pd.Series(key).duplicated(keep="last" if repeats == "last" else "first").to_numpy()
-        )
-        key, label = key[wanted], label[wanted]
-    key <<= label_bits
-    key |= label
-    key.sort()
-    if repeats == "distinct":
-        key = key[np.diff(key, prepend=-1) > 0]
-    label = key.astype(np.int32) & (1 << label_bits) - 1
-    key >>= label_bits
-    coder = key.astype(np.int32) & (1 << coder_bits) - 1
-    key >>= coder_bits
-    return key.astype(np.int32), coder, label
 
 
 def _require_few_classes(classes: pd.Index, column: Hashable) -> None:

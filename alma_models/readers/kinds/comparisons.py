@@ -17,7 +17,6 @@ from alma_models.text import listed
 OPTIONS = ("first", "second", "coder", "label", "gold", "count", "missing", "repeats")
 TRAITS = Traits(check=choices.check)
 
-
 _PAIRS = (
     ("first", "second"),
     ("left", "right"),

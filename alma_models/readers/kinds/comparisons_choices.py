@@ -15,7 +15,7 @@ from alma_models.readers.columns import find_column, no_column, plain
 from alma_models.readers.rows import (
     active_coders,
     note_dropped,
-    note_kept,
+    note_unlabelled,
     note_unused_counts,
     whole_numbers,
 )
@@ -133,7 +133,7 @@ def assemble(
 
     codes = codes.take(rows)
     seen = int(np.count_nonzero(np.bincount(codes.shown.ravel() + 1)[1:]))
-    note_kept(0, len(items) - seen, log.notices)
+    note_unlabelled(len(items) - seen, log.notices)
     coder, names = active_coders(codes.coder, pd.Index(["anyone"]) if coders is None else coders)
     return {
         "items": items,

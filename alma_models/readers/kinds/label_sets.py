@@ -19,6 +19,7 @@ from alma_models.data.classes import (
     declared_order,
 )
 from alma_models.data.label_sets import LabelSets, SetCodes
+from alma_models.data.names import recode
 from alma_models.errors import AlmaError
 from alma_models.readers.base import Log, ReadOptions, Traits
 from alma_models.readers.columns import plain, usual_columns
@@ -46,7 +47,7 @@ def recognises(table: pd.DataFrame) -> bool:
 
 def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> LabelSets:
     separator, classes, missing = options.separator, options.classes, options.missing
-    notices = log.notices
+    repeats, notices = options.repeats_among(), log.notices
     if not (separator is None or (isinstance(separator, str) and separator)):
         raise AlmaError(f"separator= takes a text such as '|', not {separator!r}.")
     rows = Rows.of(table, options, notices)
@@ -62,28 +63,21 @@ def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> LabelSets
             f"Took {counted(blank, 'empty cell')} to mean that no class applies. "
             "If the coder did not see the item, list '' in missing=."
         )
-    if options.repeats_among() == "keep" and not any(
-        isinstance(cell, _LISTS) for cell in rows.label
-    ):
+    if repeats == "keep" and not any(isinstance(cell, _LISTS) for cell in rows.label):
         rows, given = _gathered(rows, given, notices)
 
-    pattern, distinct = pd.factorize(pd.Series(given, dtype=object))
     levels = _as_sets(declared_order(rows.label), separator, declared, absent)
     _, names, merged = code_labels(_members(given), classes, missing, _members(levels).tolist())
     _require_size(names, len(given))
     notices += merged
-    marks = _marks(distinct.tolist(), names, missing, "given")
-    marks, place = np.unique(marks, axis=0, return_inverse=True)
-    kept, coders, dropped = rows.kept(np.append(place, np.nan)[pattern], options, log)
+    label, marks = _coded(given, names, missing, "given")
+    kept, coders, dropped = rows.kept(label, repeats, log.source, notices)
 
     answers = dict.fromkeys(("gold", "known"), np.full((len(rows.items), len(names)), -1, np.int8))
     for role, (owner, column) in rows.facts.items():
         sets = _as_sets(column, separator, declared, absent | {""})
-        code, distinct = pd.factorize(pd.Series(sets, dtype=object))
-        stated, place = np.unique(
-            _marks(distinct.tolist(), names, missing, role), axis=0, return_inverse=True
-        )
-        own = one_per_item(owner, np.append(place, NO_ANSWER)[code], rows.items, f"{role} answer")
+        code, stated = _coded(sets, names, missing, role)
+        own = one_per_item(owner, code, rows.items, f"{role} answer")
         answers[role] = np.vstack([stated, np.full(len(names), NO_ANSWER, np.int8)])[own]
         if blank and (unanswered := int((own == NO_ANSWER).sum())):
             notices.append(
@@ -94,7 +88,7 @@ def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> LabelSets
         items=rows.items,
         coders=coders,
         classes=names,
-        codes=SetCodes(*kept[:2], marks[kept[2].astype(int)], **answers),
+        codes=SetCodes(*kept[:2], marks[kept[2]], **answers),
         source=log.source,
         dropped=dropped,
     )
@@ -121,13 +115,17 @@ def _members(sets: Sets) -> pd.Series:
     return pd.Series([name for names in sets for name in names or ()], dtype=object, name="label")
 
 
-def _marks(sets: Sets, classes: pd.Index, missing: Sequence[Hashable], role: str) -> np.ndarray:
-    """Sets x classes."""
-    column = code_answers(_members(sets), classes, missing, role)
+def _coded(
+    given: Sets, classes: pd.Index, missing: Sequence[Hashable], role: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each set's code or -1, and the distinct sets x classes."""
+    codes, distinct = pd.factorize(pd.Series(given, dtype=object))
+    column = code_answers(_members(sets := distinct.tolist()), classes, missing, role)
     row = np.arange(len(sets)).repeat([len(names or ()) for names in sets])
-    marks = np.zeros((len(sets), len(classes)), np.int8)
+    marks: np.ndarray = np.zeros((len(sets), len(classes)), np.int8)
     marks[row[column >= 0], column[column >= 0]] = 1
-    return marks
+    marks, place = np.unique(marks, axis=0, return_inverse=True)
+    return recode(codes, place), marks
 
 
 def _require_size(classes: pd.Index, rows: int) -> None:

@@ -22,27 +22,19 @@ from alma_models.errors import AlmaError
 from alma_models.readers.base import Log, ReadOptions, Traits, ignored
 from alma_models.readers.columns import column_called, find_column, require_column
 from alma_models.readers.rows import (
+    active_coders,
     answers_by_item,
+    count_repeats,
     note_dropped,
     one_per_item,
+    sorted_rows,
     whole_numbers,
-    without_repeats,
 )
 from alma_models.text import counted, listed
 
-OPTIONS: tuple[str, ...] = (
-    "item",
-    "document",
-    "coder",
-    "label",
-    "entity",
-    "sentence",
-    "start",
-    "end",
-)
-OPTIONS += ("gold", "known", "missing", "repeats")
+OPTIONS: tuple[str, ...] = ("item", "document", "coder", "label", "entity", "sentence", "start")
+OPTIONS += ("end", "gold", "known", "missing", "repeats")
 TRAITS = Traits()
-
 
 _USUAL = {
     "item": "mention mentionid markable markableid",
@@ -70,9 +62,8 @@ def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> Mentions:
     rest = table.drop(columns=[name for name in found.values() if name is not None])
     if found["item"] is None:
         found["item"] = require_column(rest, "item", None)
-    mention, items = code_keys(
-        table[[found[r] for r in ("document", "item") if found[r] is not None]]
-    )
+    keys = [found[role] for role in ("document", "item") if found[role] is not None]
+    mention, items = code_keys(table[keys])
     items = items.set_names(["document", "item"][-items.nlevels :])
     who, coders = code_names(table[require_column(rest, "coder", options.coder)])
     places = _places(table, found, mention, items)
@@ -82,9 +73,8 @@ def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> Mentions:
         if role in options.given:
             notices.append(ignored(role, "a mention's place needs both start= and end="))
 
-    cells = {
-        "label": table[found["entity"] if as_clusters else require_column(rest, "label", label)]
-    }
+    column = found["entity"] if as_clusters else require_column(rest, "label", label)
+    cells = {"label": table[column]}
     owner = dict.fromkeys(["label", "gold", "known"], mention)
     for role, given in (("gold", options.gold), ("known", options.known)):
         if isinstance(given, Mapping | pd.Series):
@@ -92,31 +82,27 @@ def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> Mentions:
         elif (name := find_column(rest, role, given)) is not None:
             cells[role] = table[name]
     absent = {"", "nan", *(str(value).strip() for value in options.missing)}
-    cells = {role: _without(column, absent) for role, column in cells.items()}
+    cells = {role: _without(own, absent) for role, own in cells.items()}
     if as_clusters:
         rank = _order(items, places, notices)
-        for role, column in cells.items():
+        for role, own in cells.items():
             within = who if role == "label" else 0 * owner[role]
-            cells[role] = _as_links(column, owner[role], within, items, rank)
+            cells[role] = _as_links(own, owner[role], within, items, rank)
     coded, readings = _coded(cells)
 
-    dropped = {
-        "no mention": int((mention < 0).sum()),
-        "no coder": int(((mention >= 0) & (who < 0)).sum()),
-        "no label": int(((mention >= 0) & (who >= 0) & (coded["label"] < 0)).sum()),
-    }
-    rows = pd.DataFrame({"item": mention, "coder": who, "label": coded["label"]})
-    rows = rows[(rows >= 0).all(axis=1)]
-    if rows.empty:
+    named = (mention >= 0) & (who >= 0)
+    if not (usable := named & (coded["label"] >= 0)).any():
         raise AlmaError(
             f"{log.source or 'The table'} has no row with a mention, a coder and a label. "
             "Check that item=, coder= and label= name the right columns."
         )
-    usable, rows = len(rows), without_repeats(rows, repeats)
-    dropped = note_dropped(dropped | {"a repeated label": usable - len(rows)}, notices)
-    if again := int(rows.duplicated(["item", "coder"]).sum()):
+    coder, coders = active_coders(who[usable], coders)
+    kept = sorted_rows(mention[usable], coder, coded["label"][usable], repeats)
+    dropped = {"no mention": (mention < 0).sum(), "no coder": ((mention >= 0) & ~named).sum()}
+    dropped |= {"no label": (named & ~usable).sum(), "a repeated label": len(coder) - len(kept[0])}
+    counts = note_dropped(dropped, notices)
+    if again := count_repeats(*kept[:2]):
         notices.append(f"Kept {counted(again, 'repeat')}, where a coder judged a mention again.")
-    active, rows["coder"] = np.unique(rows["coder"], return_inverse=True)
     answers = [
         one_per_item(owner[role], coded[role], items, f"{role} answer")
         if role in coded
@@ -125,13 +111,13 @@ def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> Mentions:
     ]
     return Mentions(
         items=items,
-        coders=coders[active].rename("coder"),
+        coders=coders,
         readings=readings,
         classes=pd.Index(sorted({class_and_target(reading)[0] for reading in readings})),
-        codes=Judgements(*rows.sort_values([*rows.columns]).to_numpy(np.int32).T.copy(), *answers),
+        codes=Judgements(*kept, *answers),
         places=places,
         source=log.source,
-        dropped=dropped,
+        dropped=counts,
     )
 
 

@@ -21,14 +21,14 @@ def recognises(table: pd.DataFrame) -> bool:
 def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> Ratings:
     missing, notices = options.missing, log.notices
     rows = Rows.of(table, options, notices)
-    numbers = as_numbers(rows.label, missing, "ratings", notices)
-    kept, coders, dropped = rows.kept(numbers, options, log)
+    label, numbers = pd.factorize(as_numbers(rows.label, missing, "ratings", notices), sort=True)
+    kept, coders, dropped = rows.kept(label, options.repeats_among(), log.source, notices)
     answers = dict.fromkeys(("gold", "known"), np.full(len(rows.items), np.nan))
     for role, (owner, cells) in rows.facts.items():
         code, values = pd.factorize(as_numbers(cells, missing, f"{role} answers", notices))
         own = one_per_item(owner, code, rows.items, f"{role} answer")
         answers[role] = np.append(values, np.nan)[own]
-    codes = RatingCodes(*kept, **answers)
+    codes = RatingCodes(*kept[:2], numbers[kept[2]], **answers)
 
     low, high = usual_range(codes.label)
     if len(far := codes.label[(codes.label < low) | (codes.label > high)]):

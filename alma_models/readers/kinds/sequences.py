@@ -19,16 +19,14 @@ from alma_models.readers.columns import (
     require_column,
     roles_among,
 )
-from alma_models.readers.kinds.sequences_conll import FORMATS
-from alma_models.readers.kinds.sequences_ner import assemble
+from alma_models.readers.kinds.sequences_conll import ARCHIVES, FORMATS
 from alma_models.readers.kinds.sequences_spans import tagged_tokens, tokenize
 from alma_models.readers.kinds.sequences_tags import build_sequences
 from alma_models.text import listed
 
 OPTIONS: tuple[str, ...] = ("sequence", "position", "token", "text", "start", "end", "coder")
 OPTIONS += ("label", "gold", "known", "scheme", "tokenizer", "classes", "missing", "repeats")
-TRAITS = Traits(answer_keys=("sequence", "position"), formats=FORMATS, archives={"ner": assemble})
-
+TRAITS = Traits(answer_keys=("sequence", "position"), formats=FORMATS, archives=ARCHIVES)
 
 _USUAL = {
     "sequence": "sequence sequenceid seq seqid sentence sentenceid sentid document documentid doc "
@@ -67,9 +65,8 @@ def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> Sequences
     if options.gold is None and not by_character:
         answers["gold"] = find_column(rest, "gold", None)
     for role, name in answers.items():
-        if isinstance(name, Hashable) and id_text(name) in (
-            names := {id_text(c): c for c in rest.columns}
-        ):
+        names = {id_text(column): column for column in rest.columns}
+        if isinstance(name, Hashable) and id_text(name) in names:
             long[role], answers[role] = rest.pop(names[id_text(name)]), None
 
     if by_character:
@@ -82,9 +79,8 @@ def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> Sequences
 
     dropped: dict[str, int] = {}
     if by_character:
-        long, dropped = tagged_tokens(
-            _spans(long, rest, coder), options.tokenizer or tokenize, log.notices
-        )
+        tokenizer = options.tokenizer or tokenize
+        long, dropped = tagged_tokens(_spans(long, rest, coder), tokenizer, log.notices)
     elif "label" in long:
         long["coder"] = rest[require_column(rest, "coder", coder)]
         long["position"] = _positions(long, ["sequence", "coder"])
@@ -145,11 +141,7 @@ def _positions(long: pd.DataFrame, within: list[str]) -> pd.Series:
 
 def _spans(long: pd.DataFrame, rest: pd.DataFrame, coder: Any) -> pd.DataFrame:
     offsets = {role: _whole(long[role], role) for role in ("start", "end")}
-    label = (
-        long["label"]
-        if "label" in long
-        else offsets["start"].where(offsets["start"].isna(), "span")
-    )
+    label = long.get("label", offsets["start"].where(offsets["start"].isna(), "span"))
     names = long[["sequence", "text"]].assign(coder=rest[require_column(rest, "coder", coder)])
     return names.apply(_blank_as_none).assign(**offsets, label=_blank_as_none(label))
 

@@ -2,19 +2,21 @@
 
 import difflib
 import re
+import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pandas as pd
 
-from alma_models.errors import AlmaError
+from alma_models.errors import AlmaError, require_choice
 from alma_models.readers.base import Format, Log, LongTable, ReadOptions, Sheet, ignored
 from alma_models.readers.files.sheets import open_sheets
 from alma_models.text import counted, listed
 
 Lines = list[list[str]]  # of one sequence: each line's cells
+_NER_PARTS = {"validation": "val", "test": "test"}
 _TAG = re.compile(r"[O?_BI]|[BILUES]-[^\s,;]+")
 
 
@@ -38,9 +40,9 @@ def _table(name: str, content: bytes, options: ReadOptions, log: Log) -> pd.Data
     """A row per token, and its columns of tags, numbered from 1."""
     if not _is_conll(content, options):
         return None
-    sequences = parse(content.decode(), name, log.notices)
+    sequences = _parse(content.decode(), name, log.notices)
     cells = pd.DataFrame([line[1:] for lines in sequences for line in lines])
-    return token_table(sequences).join(cells.rename(columns=lambda place: str(place + 1)))
+    return _token_table(sequences).join(cells.rename(columns=lambda place: str(place + 1)))
 
 
 def _convert(sheets: Sequence[Sheet], options: ReadOptions, log: Log) -> LongTable:
@@ -67,9 +69,6 @@ def _answers(path: Path, long: LongTable, log: Log) -> pd.Series:
     return pd.Series(tags, tokens, dtype=object)
 
 
-FORMATS = {"conll": Format("a token and its tags on each line", _convert, _table, _answers)}
-
-
 def _aligned_column(reference: pd.DataFrame, sheet: Sheet, log: Log) -> list[str | None]:
     """The sheet's last column, with an entry for each token of the reference."""
 
@@ -80,12 +79,12 @@ def _aligned_column(reference: pd.DataFrame, sheet: Sheet, log: Log) -> list[str
         ]
 
     between = f"{sheet.name} and the first file"
-    tags, lost = aligned_tags(sequences(reference), sequences(sheet.table), between)
+    tags, lost = _aligned_tags(sequences(reference), sequences(sheet.table), between)
     log.count(f"a token that did not align, in {sheet.name}", lost)
     return tags
 
 
-def parse(text: str, name: object, notices: list[str]) -> list[Lines]:
+def _parse(text: str, name: object, notices: list[str]) -> list[Lines]:
     """The sequences of a file. A line whose token is empty is dropped."""
     sequences: list[Lines] = [[]]
     nameless = 0
@@ -110,13 +109,13 @@ def parse(text: str, name: object, notices: list[str]) -> list[Lines]:
     return sequences
 
 
-def token_table(sequences: list[Lines]) -> pd.DataFrame:
+def _token_table(sequences: list[Lines]) -> pd.DataFrame:
     """The columns sequence, position and token, counted from 0."""
     rows = [(s, p, line[0]) for s, lines in enumerate(sequences) for p, line in enumerate(lines)]
     return pd.DataFrame(rows, columns=["sequence", "position", "token"])
 
 
-def aligned_tags(
+def _aligned_tags(
     reference: list[Lines], sequences: list[Lines], between: str
 ) -> tuple[list[str | None], int]:
     """For each token of `reference`, the last cell of its match; and how many had no match."""
@@ -128,7 +127,7 @@ def aligned_tags(
     tags: list[str | None] = []
     lost = 0
     for wanted, lines in zip(reference, sequences, strict=True):
-        match = align([line[0] for line in wanted], [line[0] for line in lines])
+        match = _align([line[0] for line in wanted], [line[0] for line in lines])
         tags += [lines[place][-1] if place >= 0 else None for place in match]
         lost += len(lines) - int((match >= 0).sum())
     if 2 * lost > sum(map(len, sequences)):
@@ -136,7 +135,7 @@ def aligned_tags(
     return tags, lost
 
 
-def align(wanted: Sequence[str], given: Sequence[str]) -> np.ndarray:
+def _align(wanted: Sequence[str], given: Sequence[str]) -> np.ndarray:
     """For each wanted token, its place among those given, or -1.
 
     Tokens that differ between the same neighbours are paired in order if they look alike.
@@ -151,3 +150,42 @@ def align(wanted: Sequence[str], given: Sequence[str]) -> np.ndarray:
             if a in b or b in a or difflib.SequenceMatcher(None, a, b).ratio() >= 0.5:
                 match[own] = other
     return match
+
+
+def _ner_archive(path: Path, notices: list[str], part: str | None = None) -> pd.DataFrame:
+    """The crowdsourced named entities of Rodrigues, Pereira & Ribeiro (2014), as a long table.
+
+    Coders are numbered, since the archive names them by their platform ids.
+    """
+    if part is not None:
+        require_choice("part", part, _NER_PARTS)
+    with zipfile.ZipFile(path) as archive:
+        names = [PurePosixPath(name) for name in archive.namelist() if name.endswith(".txt")]
+        texts = {n: archive.read(str(n)).decode() for n in names if n.parts[0] == "task1"}
+    crowd = [name for name in texts if name.parts[2] == "mturk_train_data"]
+    number = {coder: n for n, coder in enumerate(sorted({name.parts[3] for name in crowd}), 1)}
+    documents, tables, lost, nameless = {}, [], 0, 0
+    for name in crowd:
+        if part is not None and name.parts[1] != _NER_PARTS[part]:
+            continue
+        key = PurePosixPath(*name.parts[:2], "ground_truth", name.name)
+        if key not in documents:
+            gold = _parse(texts[key], key, notices)
+            table = _token_table(gold).assign(gold=[line[-1] for lines in gold for line in lines])
+            table["sequence"] = f"{name.parts[1]}/{name.stem}/" + table["sequence"].astype(str)
+            documents[key] = gold, table
+        gold, table = documents[key]
+        given = _parse(texts[name], name, [])
+        tags, unmatched = _aligned_tags(gold, given, f"{name} and its gold")
+        lost += unmatched
+        nameless += sum(map(bool, map(str.strip, texts[name].split("\n")))) - sum(map(len, given))
+        coder = [tag and number[name.parts[3]] for tag in tags]
+        tables.append(table.join(pd.DataFrame({"label": tags, "coder": coder})))
+    notices.append(
+        f"Dropped {counted(nameless, 'tag')} with no token, and {lost:,} whose token did not align."
+    )
+    return pd.concat(tables, ignore_index=True).astype({"coder": "Int64"})
+
+
+FORMATS = {"conll": Format("a token and its tags on each line", _convert, _table, _answers)}
+ARCHIVES = {"ner": _ner_archive}

@@ -10,9 +10,8 @@ import pandas as pd
 from alma_models.data import NO_ANSWER, Codes
 from alma_models.data.classes import declared_classes
 from alma_models.data.expansion import rows_of
-from alma_models.data.sequences import Sequences, Text
+from alma_models.data.sequences import SHAPES, Sequences, Text
 from alma_models.data.tags import tag_names
-from alma_models.data.words import SHAPES
 from alma_models.errors import require_whole
 from alma_models.models import Model
 from alma_models.simulation.drawing import Drawn, deal
