@@ -180,7 +180,7 @@ FUNCTIONS = {
             "svi/learning_rate": acts(0.001, **SVI),
             "svi/max_steps": acts(400, **SVI),
             "vb/restarts": acts(1),
-            "vb/start": acts(VB, data=CLASSES),
+            "vb/start": acts(VB, data=CLASSES, model="mace"),
             "vb/tolerance": acts(1.0),
             "vb/max_steps": acts(1),
             "map/max_steps": acts(1, **POINT),
@@ -220,7 +220,7 @@ FUNCTIONS = {
             + acts(1, fit=PAIRS, data=NEW_PAIR)
             + noticed(1, fit=MENTIONS, data=data_of(MENTIONS)),
             "progress": noticed(True) + acts(True, data=NEW_CODER),
-            "features": acts(np.ones((25, 2)), fit=PROCESS, data=OLD_PAIR)
+            "features": acts(np.ones((2, 2)), fit=PROCESS, data=OLD_PAIR)
             + noticed(np.ones((2, 2)), fit=PAIRS, data=OLD_PAIR),
             "coder_features": noticed(np.ones((1, 2)), fit=PAIRS, data=OLD_PAIR),
             "personal": acts(False, fit=PROCESS, data=OLD_PAIR)
@@ -298,7 +298,7 @@ FUNCTIONS = {
             "conjugate": acts(False),
             "exchangeable": acts(False),
             "unordered": noticed("typo"),
-            "quadrature": noticed("typo"),
+            "quadrature": acts("absent"),
             "kind": acts("ratings"),
             "features": acts(True),
             "method": acts("vb"),

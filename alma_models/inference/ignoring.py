@@ -41,7 +41,6 @@ def note_unused_by_model(bound: BoundModel, given: Data, method: str | None = No
             "event_dims": (model.event_dims, sites),
             "coords": (model.coords, dims),
             "unordered": ([model.unordered], {*dims, None}),
-            "quadrature": ([model.quadrature], {*model.priors, None}),
         }
         stray = {
             f"{argument} {name!r}": name not in present
