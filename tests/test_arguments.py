@@ -23,7 +23,7 @@ import typer
 from matplotlib.axes import Axes
 
 import alma_models as alma
-from alma_models.cli import entry, main
+from alma_models.cli import main
 from alma_models.cli.app import app
 from alma_models.cli.options import READING
 from alma_models.configuration import schema
@@ -77,7 +77,8 @@ def test_every_argument_has_an_entry():
 
 
 def test_every_flag_and_key_has_an_entry():
-    entry._find_commands()
+    with pytest.raises(SystemExit):
+        main(["--help"])  # which loads every command
     elsewhere = {"device", *(name.replace("_", "-") for name in READING)}
     for name, command in typer.main.get_command(app).commands.items():
         flags = {p.opts[0][2:] for p in command.params if p.opts[0].startswith("--")}
