@@ -1,8 +1,12 @@
-"""Each of these fails when JAX changes something that it never promised to keep."""
+"""Each of these fails when JAX changes something that it never promised to keep.
+
+The words of a lost connection are checked in test_distributed.py, where a process dies.
+"""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import Primitive, primitives
 
 from alma_models.inference import _jax
 
@@ -38,3 +42,45 @@ def test_a_jaxpr_shows_scopes_literals_and_bodies():
     assert [_jax.is_literal(variable) for variable in first.invars] == [False, True]
     bodies = _jax.inner_jaxprs(branch)
     assert {body.eqns[0].primitive.name for body in bodies} == {"sin", "cos"}
+
+
+def test_a_jaxpr_shows_vmap_and_plain_calls():
+    def function(x):
+        with jax.named_scope("marked"):
+            y = jnp.sin(x)
+        return jax.jit(lambda a, b: a - b)(x, y)
+
+    plain, call = jax.make_jaxpr(function)(1.0).eqns
+    assert not _jax.is_vectorised(plain)
+    assert _jax.is_vectorised(jax.make_jaxpr(jax.vmap(function))(np.ones(2)).eqns[0])
+    assert [_jax.is_plain_call(step) for step in (plain, call)] == [False, True]
+    assert [len(body.invars) for body in _jax.inner_jaxprs(call)] == [len(call.invars)]
+
+
+def test_the_piecewise_operations_keep_their_names():
+    known = {value.name for value in vars(primitives).values() if isinstance(value, Primitive)}
+    known |= {value.name for value in vars(jax.lax).values() if isinstance(value, Primitive)}
+    assert _jax.PIECEWISE - known <= {"stop_gradient"}
+    (step,) = jax.make_jaxpr(jax.lax.stop_gradient)(np.ones(2)).eqns
+    assert step.primitive.name in _jax.PIECEWISE
+
+
+def test_a_callback_shows_in_a_programs_text():
+    assert _jax.has_callback(jax.jit(lambda x: jax.debug.print("{}", x)).lower(1.0).as_text())
+    assert not _jax.has_callback(jax.jit(jnp.sin).lower(1.0).as_text())
+
+
+def test_the_users_own_cache_is_seen(tmp_path):
+    usual = jax.config.jax_compilation_cache_dir
+    try:
+        for folder in (str(tmp_path), None):
+            jax.config.update("jax_compilation_cache_dir", folder)
+            assert _jax.has_own_cache() == bool(folder)
+    finally:
+        jax.config.update("jax_compilation_cache_dir", usual)
+
+
+def test_a_weak_type_is_made_strong():
+    state = {"weak": jnp.asarray(1.0), "key": jax.random.key(0)}
+    assert jax.typeof(_jax.strongly_typed(state)["weak"]) == jax.typeof(jnp.float32(1))
+    assert jax.typeof(state["weak"]) != jax.typeof(jnp.float32(1))

@@ -172,9 +172,9 @@ def test_the_samplers_potential_is_numpyros():
     function, args, kwargs = arguments("mace", data)
 
     def numpyros(position):
-        parts = np.cumsum([np.prod(site.free_shape) for site in space.sites])[:-1]
+        parts = np.cumsum([np.prod(site.unconstrained_shape) for site in space.sites])[:-1]
         free = zip(space.sites, jax.numpy.split(position, parts), strict=True)
-        values = {site.name: part.reshape(site.free_shape) for site, part in free}
+        values = {site.name: part.reshape(site.unconstrained_shape) for site, part in free}
         return potential_energy(handlers.seed(function, 0), args, kwargs, values)
 
     ours = compiled()(lambda problem, at: jax.value_and_grad(space.potential, 1)(problem, at))

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 import alma_models as alma
-from alma_models.inference import compiling, methods, sampling
+from alma_models.inference import chains, compiling, label_switching, methods
 from alma_models.inference.binding import PlacedModel
 from alma_models.inference.convergence import mixing
-from alma_models.inference.switching import flipped_chains
+from alma_models.inference.label_switching import flipped_chains
 from tests.helpers import draws
 
 
@@ -129,6 +129,33 @@ def test_evidence_overrules_a_misleading_vote(name, method, evidence):
     assert "against the vote" in fit.run.notes[0]
 
 
+def test_chains_that_leave_a_rival_mode_leave_the_first_fit_standing(crowd, monkeypatch):
+    searches = []
+
+    def rotated(placed, outcome):
+        searches.append(placed)
+        monkeypatch.setattr(label_switching, "flipped_chains", lambda *_: [1])
+        return np.array([1, 2, 0])
+
+    first = alma.fit(crowd, method="gibbs", draws=300)
+    monkeypatch.setattr(label_switching, "rival_order", rotated)
+    again = alma.fit(crowd, method="gibbs", draws=300)
+    assert len(searches) == 1
+    pd.testing.assert_frame_equal(again.probabilities, first.probabilities)
+
+
+def test_an_error_in_a_rival_mode_is_not_swallowed(crowd, monkeypatch):
+    def run(placed, settings):
+        if placed.start is not None:
+            raise alma.AlmaError("The ELBO is not finite.")
+        return methods.vb.run(placed, settings)
+
+    monkeypatch.setitem(methods.METHODS, "vb", methods.vb.METHOD._replace(run=run))
+    monkeypatch.setattr(label_switching, "rival_order", lambda *_: np.array([1, 2, 0]))
+    with pytest.raises(alma.AlmaError, match="not finite"):
+        alma.fit(crowd, method="vb")
+
+
 def test_a_swap_of_two_rare_classes_is_seen():
     truth = np.eye(5)[np.repeat(range(4), [500, 300, 6, 6])]
     by_chain = np.stack([truth, truth[:, [0, 1, 3, 2, 4]], 0.9 * truth + 0.02])
@@ -137,7 +164,7 @@ def test_a_swap_of_two_rare_classes_is_seen():
 
 @pytest.mark.parametrize("method", ["gibbs", pytest.param("nuts", marks=pytest.mark.slow)])
 def test_vectorised_chains_as_on_a_gpu(crowd, crowd_fit, monkeypatch, method):
-    monkeypatch.setattr(sampling, "grouped", lambda placed, chains: [list(chains)])
+    monkeypatch.setattr(chains, "grouped", lambda placed, numbers: [list(numbers)])
     fit = alma.fit(crowd, method=method)
     assert alma.diagnose(fit).reliable
     np.testing.assert_allclose(fit.probabilities, crowd_fit.probabilities, atol=0.04)

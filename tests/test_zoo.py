@@ -10,10 +10,10 @@ from scipy import stats
 from scipy.special import expit, gammaln
 
 import alma_models as alma
-from alma_models.inference.alignment import aligned
 from alma_models.inference.binding import BoundModel
 from alma_models.inference.compiling import tracing
 from alma_models.inference.dirichlet import draw
+from alma_models.inference.label_switching import aligned
 from alma_models.likelihoods.mixtures import log_evidence
 from alma_models.models import REGISTRY
 from alma_models.models.parts import log_rows, sample_effects

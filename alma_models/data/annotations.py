@@ -45,6 +45,7 @@ class Annotations(Data):
     """
 
     kind: ClassVar[str] = "classes"
+    truth_is_class: ClassVar[bool] = True
 
     classes: pd.Index
     codes: Codes

@@ -41,6 +41,7 @@ class Data(ABC):
     observation: ClassVar[str] = "item"  # what LOO leaves out at its default unit
     units: ClassVar[tuple[str, ...]] = UNITS
     also_serves: ClassVar[tuple[str, ...]] = ()  # other kinds whose models can be fitted to it
+    truth_is_class: ClassVar[bool] = False  # if so, it has `classes`, `votes` and known answers
     label_worth: ClassVar[float] = 1.0  # what a label says of its coder, where a class label says 1
 
     items: pd.Index

@@ -57,9 +57,9 @@ class Follower:
 def _sampler(bound: BoundModel) -> Any:
     sites = bound.structure.latent
     if "gibbs" not in offered(bound):
-        return nuts._Nuts(Unconstrained(sites), WARMUP, 8, 0.9)
+        return nuts.Nuts(Unconstrained(sites), WARMUP, 8, 0.9)
     if all(site.plain_dirichlet for site in sites):
-        return gibbs._Gibbs(sites)
+        return gibbs.Gibbs(sites, WARMUP)
     return collapsed.Collapsed(sites, WARMUP, collapsed.TARGETS[0])
 
 

@@ -16,6 +16,13 @@ GENERATOR = "philox4x32"  # on a CPU it compiles and runs several times as fast 
 XLA_OPTIONS: dict[str, str | bool] = {
     "xla_disable_hlo_passes": "small-while-loop-hoisting,small-region-hoisting"
 }
+# Near any one point these operations look like a constant or like one of their arguments, so a
+# numerical trial of conjugacy cannot see them.
+PIECEWISE = {
+    *("max", "min", "reduce_max", "reduce_min", "cummax", "cummin", "argmax", "argmin", "clamp"),
+    *("lt", "le", "gt", "ge", "eq", "ne", "sort", "top_k", "abs", "sign", "floor", "ceil", "round"),
+    *("stop_gradient", "while"),
+}
 
 
 def target_of(device: jax.Device) -> str:
@@ -40,6 +47,26 @@ def deserialise(saved: bytes, like: jax.stages.Lowered, device: jax.Device) -> j
     )
 
 
+def has_callback(text: str) -> bool:
+    """Whether a program calls back into this process, as for `jax.debug.print`."""
+    return "_callback" in text
+
+
+def has_own_cache() -> bool:
+    """Whether the user has told JAX to keep compiled programs."""
+    return bool(jax.config.values["jax_compilation_cache_dir"])
+
+
+def is_lost_connection(error: Exception) -> bool:
+    """Whether a sum over processes failed. Only the name of its library tells."""
+    return any(library in str(error) for library in ("Gloo", "NCCL"))
+
+
+def strongly_typed(state: Any) -> Any:
+    """A state whose types changed after its first step would be compiled twice."""
+    return jax.tree.map(lambda a: a.astype(a.dtype) if getattr(a, "weak_type", False) else a, state)
+
+
 def is_literal(variable: Any) -> bool:
     """Whether a variable of a jaxpr is a constant."""
     return isinstance(variable, Literal)
@@ -48,6 +75,15 @@ def is_literal(variable: Any) -> bool:
 def scope_of(equation: Any) -> str:
     """The named scopes and transformations within which an operation was recorded."""
     return str(equation.source_info.name_stack)
+
+
+def is_vectorised(equation: Any) -> bool:
+    return "vmap" in scope_of(equation)
+
+
+def is_plain_call(equation: Any) -> bool:
+    """Whether its body takes the same arguments as it does."""
+    return "jit" in equation.primitive.name
 
 
 def inner_jaxprs(equation: Any) -> Iterator[Any]:

@@ -10,8 +10,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from alma_models.data import NO_ANSWER, Annotations, Data
+from alma_models.data import NO_ANSWER, Data
 from alma_models.errors import AlmaError
+from alma_models.inference._jax import is_lost_connection
 from alma_models.inference.devices import (
     DeviceChoice,
     Devices,
@@ -46,7 +47,8 @@ class BoundModel:
 
     @classmethod
     def of(cls, model: Model, given: Data) -> "BoundModel":
-        kind, data = _kind_in_common(model, given), given.modelled
+        kind = _kind_in_common(model, given)
+        data: Any = given.modelled
         if model.features and data.features is None:
             raise AlmaError(
                 f"{model.name} learns from the items' features, and these data have none. "
@@ -54,7 +56,7 @@ class BoundModel:
             )
         if data.features is not None and model.built_in and not model.features:
             data = replace(data, features=None)
-        if isinstance(data, Annotations) and len(data.classes) < 2:
+        if data.truth_is_class and len(data.classes) < 2:
             raise AlmaError(
                 f"There is only one class, {str(data.classes[0])!r}, so there is nothing to infer. "
                 "Check the label column, or declare the other classes with classes=."
@@ -78,7 +80,7 @@ class BoundModel:
     @property
     def has_classes(self) -> bool:
         """Whether the truth is a class for each item, which can change places with another."""
-        return isinstance(self.data, Annotations)
+        return self.data.truth_is_class
 
     @property
     def local(self) -> list[str]:
@@ -103,7 +105,8 @@ class BoundModel:
         arrangement.setdefault("block_cells", cells)
         lay_out = for_kind(_KINDS, self.kind).lay_out
         layout = lay_out(self.data, exchangeable=exchangeable, shards=len(devices), **arrangement)
-        precise = precise or jax.config.values["jax_enable_x64"] or len(self.data) > FLOAT32_LABELS
+        already = jax.dtypes.canonicalize_dtype(float) == np.float64
+        precise = precise or already or len(self.data) > FLOAT32_LABELS
         return PlacedModel(self, layout, devices, precise)
 
 
@@ -124,7 +127,7 @@ class PlacedModel:
             with jax.enable_x64(self.precise):
                 yield
         except (jax.errors.JaxRuntimeError, ValueError) as error:
-            if not any(sign in str(error) for sign in ("Gloo", "NCCL")):
+            if not is_lost_connection(error):
                 raise
             raise ConnectionError(
                 "The fit lost touch with another of its processes, which has probably died. "

@@ -1,7 +1,7 @@
 """Driving Markov chains in short compiled runs, between which progress and Ctrl-C are seen."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -9,13 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 from tqdm import tqdm
 
-from alma_models.inference._jax import GENERATOR
+from alma_models.errors import AlmaError
+from alma_models.inference._jax import GENERATOR, strongly_typed
 from alma_models.inference.binding import PlacedModel
 from alma_models.inference.compiling import compiled
-from alma_models.inference.evaluation import CALL_WORK
+from alma_models.inference.evaluation import CALL_WORK, class_probabilities
+from alma_models.inference.posterior import DRAWS
 from alma_models.inference.problem import Problem
 from alma_models.inference.threads import checkpoint, in_threads
-from alma_models.inference.types import Record, Sampler
+from alma_models.inference.types import CHAINS, Record, Sampler, Settings
 
 PINNED_STEPS = 30
 _BUFFER_VALUES = 4_000_000
@@ -68,19 +70,75 @@ class Chains:
         return parts
 
 
+class MCMC:
+    """All of a fit's chains, and their (chain, draw, ...) `values` and `stats` so far."""
+
+    def __init__(
+        self, placed: PlacedModel, sampler: Sampler, settings: Settings, thin: int, bar: tqdm
+    ) -> None:
+        self.placed, self.sampler, self.seed, self.bar = placed, sampler, settings.seed, bar
+        self.chains, self.draws = settings.chains or CHAINS, settings.draws or DRAWS
+        self.thin, self.restarts = thin, np.zeros(self.chains, int)
+        self.groups = {tuple(g): self._fresh(g) for g in grouped(placed, range(self.chains))}
+        self.values, self.stats = self._run(list(self.groups.values()))
+
+    def restart(self, chains: Sequence[int], start: np.ndarray) -> None:
+        """Run these chains anew from `start`, with any that advance together with them."""
+        self.placed = replace(self.placed, start=start)
+        again = [members for members in self.groups if set(members) & set(chains)]
+        rows = [chain for members in again for chain in members]
+        self.restarts[rows] += 1
+        self.groups |= {members: self._fresh(members) for members in again}
+        fresh = self._run([self.groups[members] for members in again])
+        for old, new in zip(*map(jax.tree.leaves, [(self.values, self.stats), fresh]), strict=True):
+            old[rows] = new
+
+    def extend(self) -> None:
+        """Run for as long again, and keep every other draw."""
+        more = self._run(list(self.groups.values()))
+        self.values, self.stats = jax.tree.map(_every_other, (self.values, self.stats), more)
+        self.thin *= 2
+
+    def class_probabilities(self) -> np.ndarray:
+        """Chains x items x classes."""
+        for name, values in self.values.items():
+            if not np.isfinite(values[:, -1]).all():
+                raise AlmaError(
+                    f"The draws of {name} in {self.placed.bound.model.name} are not finite. "
+                    "Check the model for logarithms of zero, and its priors for extreme values."
+                )
+        return class_probabilities(self.placed, self.values)
+
+    def _fresh(self, members: Sequence[int]) -> Chains:
+        seeds = [(self.seed, chain, int(self.restarts[chain])) for chain in members]
+        return Chains(self.placed, self.sampler, seeds, self.bar)
+
+    def _run(self, groups: Sequence[Chains]) -> Record:
+        """Run the groups side by side, warming up any that are new, and stack their chains."""
+
+        def run(group: Chains) -> Record:
+            if group.state is None:
+                group.warm_up(self.sampler.warmup)
+            return group.sample(self.draws, self.thin)
+
+        for group in groups:
+            steps = self.sampler.warmup * (group.state is None) + self.draws * self.thin
+            self.bar.total += len(group.seeds) * steps
+        self.bar.refresh()
+        # Shards already occupy every device, and must all meet their collective sums in one order.
+        records = in_threads(run, groups, parallel=len(self.placed.devices) == 1)
+        return jax.tree.map(lambda *arrays: np.concatenate(arrays), *records)
+
+
 def grouped(placed: PlacedModel, chains: Sequence[int]) -> list[list[int]]:
     """Which chains advance together."""
     on_one_gpu = len(placed.devices) == 1 and placed.devices[0].platform != "cpu"
     return [list(chains)] if on_one_gpu else [[chain] for chain in chains]
 
 
-def for_each(groups: Sequence[Chains], action: Callable[[Chains], Record]) -> Record:
-    """Run the groups side by side, and stack their chains.
-
-    Shards already occupy every device, and must all meet their collective sums in one order.
-    """
-    records = in_threads(action, groups, parallel=len(groups[0].placed.devices) == 1)
-    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *records)
+def _every_other(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+    both = np.concatenate([earlier, later], axis=1)
+    return both[:, 1::2] | both[:, ::2] if both.dtype == bool else both[:, 1::2].copy()
 
 
 def _join_draws(*arrays: np.ndarray) -> np.ndarray:
@@ -101,12 +159,7 @@ def _start(sampler: Sampler, problem: Problem, seeds: jax.Array) -> Any:
     state = _over_chains(
         lambda seed: sampler.start(problem, jax.random.key(seed, impl=generator)), seeds
     )
-    return jax.tree.map(_strongly_typed, state)
-
-
-def _strongly_typed(array: jax.Array) -> jax.Array:
-    """A state whose types changed after its first step would be compiled twice."""
-    return array.astype(array.dtype) if getattr(array, "weak_type", False) else array
+    return strongly_typed(state)
 
 
 @compiled("room")
@@ -131,4 +184,4 @@ def _advance(
         return jax.lax.fori_loop(0, draws * thin, iterate, (state, empty))
 
     state, records = _over_chains(advance, jax.tree.map(lambda *k: jnp.stack(k), *known), state)
-    return jax.tree.map(_strongly_typed, state), records
+    return strongly_typed(state), records

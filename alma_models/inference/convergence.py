@@ -5,7 +5,7 @@ These are the same statistics, for many parameters at once; a test holds them to
 """
 
 import functools
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import scipy.fft
@@ -30,6 +30,38 @@ class Mixing(NamedTuple):
 def mixing(draws: Arrays) -> dict[str, Mixing]:
     """For each site of (chain, draw, ...) draws."""
     return {name: _of_site(values) for name, values in draws.items()}
+
+
+def check_mixing(draws: Arrays) -> tuple[dict[str, Any], list[str]]:
+    """The worst figures of any site, and the problems that they show."""
+    if next(iter(draws.values())).shape[1] < LEAST_DRAWS:
+        return {}, ["There are too few draws to check. Ask for more draws."]
+    sites = mixing(draws)
+    # A latent site that never moved has no statistics, and is the worst case.
+    rhat = {
+        name: np.nan_to_num(site.rhat, nan=np.inf, posinf=np.inf).max()
+        for name, site in sites.items()
+    }
+    ess = {name: np.nan_to_num(site.ess).min() for name, site in sites.items()}
+    highest, lowest = max(rhat, key=rhat.__getitem__), min(ess, key=ess.__getitem__)
+    problems = []
+    if rhat[highest] > MOST_RHAT:
+        remedy = (
+            "Ask for more draws, or thin them."
+            if rhat[highest] < 1.1
+            else "If more draws do not help, the data allow several explanations: try a simpler "
+            "model, stronger priors or some known answers."
+        )
+        problems.append(
+            f"The chains disagree: R-hat reaches {rhat[highest]:.3f} for {highest}, "
+            f"and should be at most {MOST_RHAT}. {remedy}"
+        )
+    if ess[lowest] < LEAST_ESS:
+        problems.append(
+            f"The draws of {lowest} are worth only {ess[lowest]:.0f} independent ones, "
+            f"and intervals need {LEAST_ESS}. Ask for more draws, or thin them."
+        )
+    return {"max_rhat": float(rhat[highest]), "min_ess": float(ess[lowest])}, problems
 
 
 def _of_site(values: np.ndarray) -> Mixing:

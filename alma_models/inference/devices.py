@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import jax
 import numpy as np
@@ -19,7 +19,7 @@ _IF_ABSENT = {
 }
 
 Devices = tuple[jax.Device, ...]
-DeviceChoice: TypeAlias = str | jax.Device | Sequence[jax.Device] | None
+DeviceChoice: TypeAlias = Literal["cpu", "gpu"] | jax.Device | Sequence[jax.Device] | None
 
 
 def host_device() -> jax.Device:

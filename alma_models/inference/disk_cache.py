@@ -21,10 +21,10 @@ MEGABYTES = 500  # unless ALMA_CACHE_MB says otherwise
 def load_or_compile(lowered: jax.stages.Lowered, device: jax.Device) -> jax.stages.Compiled:
     """A cache that cannot be read or written costs only time."""
     limit = _limit()
-    if not limit or jax.config.values["jax_compilation_cache_dir"]:  # then JAX keeps them
+    if not limit or _jax.has_own_cache():
         return lowered.compile(_jax.XLA_OPTIONS)
     text = lowered.as_text()
-    if "_callback" in text:  # as of jax.debug.print: it points into this process
+    if _jax.has_callback(text):
         return lowered.compile(_jax.XLA_OPTIONS)
     digest = hashlib.sha256(f"{_jax.target_of(device)}{_signature(lowered)}{text}".encode())
     path = cache_folder() / "compiled" / f"{digest.hexdigest()}-cache"

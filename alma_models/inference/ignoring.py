@@ -11,6 +11,7 @@ from alma_models.data import Data
 from alma_models.errors import gathering
 from alma_models.inference.binding import BoundModel
 from alma_models.inference.compiling import tracing
+from alma_models.inference.methods import METHODS
 from alma_models.inference.structure import dimensions
 from alma_models.inference.types import Run, Settings
 from alma_models.unused import carried, not_used
@@ -51,10 +52,10 @@ def note_unused_by_model(bound: BoundModel, given: Data, method: str | None = No
 
     usual = replace(model, settings={})
     stated = {k for k, v in (usual.priors | usual.options).items() if model.settings.get(k, v) != v}
-    no_tokens = bound.kind == "sequences" and not bound.data.facets
+    no_tokens = not getattr(bound.data, "facets", True)
     no_words = not (no_tokens or model.options.get("words", True))
     for why, void, names in (
-        ("only adam drops units", method != "adam", ["dropout"]),
+        ("only adam drops units", not (method and METHODS[method].trains), ["dropout"]),
         ("the data have no tokens", no_tokens, ["vocabulary", "words"]),
         ("words=False leaves the text out", no_words, ["vocabulary"]),
         ("two classes have only one threshold", "gaps" not in sites, ["stretch"]),

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,14 +14,15 @@ import numpyro.distributions as dist
 from numpyro import handlers
 
 from alma_models.errors import AlmaError
+from alma_models.inference import _jax
 from alma_models.inference.compiling import tracing
-from alma_models.inference.dependence import Flow, follow
 from alma_models.inference.layout import Block
 from alma_models.inference.problem import LABEL, Program, Values, is_latent
-from alma_models.inference.structure import Site, Structure, unwrapped
+from alma_models.inference.structure import Flow, Site, Structure, unwrapped
 from alma_models.likelihoods import Design, LatentClass
 from alma_models.likelihoods.base import Likelihood
 from alma_models.likelihoods.mixtures import DirichletMixture
+from alma_models.likelihoods.summing import FLOORED_LOG, SUM_OUT
 from alma_models.models import Model
 
 
@@ -45,7 +47,7 @@ def _read(
         sites = _trace(program, design, labels, priors)
         _require_contract(name, sites)
         values = {name: site["value"] for name, site in sites.items() if is_latent(site)}
-        flow = follow(partial(_distributions, program), values, design, labels, priors)
+        flow = _dependence(partial(_distributions, program), values, design, labels, priors)
         likelihood = sites[LABEL]["fn"]
         sampled = [site for site in sites.values() if site["type"] == "sample"]
         found.append(
@@ -182,3 +184,37 @@ def _latent(site: dict[str, Any], flow: Flow) -> Site:
         learnt_spread=any(flow.sources["width"][name]),
         in_likelihood=any(name in sources for sources in flow.sources["all"][LABEL]),
     )
+
+
+def _dependence(function: Callable[..., Any], values: Mapping[str, Any], *others: Any) -> Flow:
+    """What depends on what in `function(values, *others)`, by the operations that JAX records."""
+    closed, result = jax.make_jaxpr(function, return_shape=True)(dict(values), *others)
+    inputs = [frozenset([name]) for name in sorted(values)]
+    inputs += [frozenset()] * (len(closed.jaxpr.invars) - len(inputs))
+    flow = Flow()
+    flow.sources = jax.tree.unflatten(jax.tree.structure(result), _walk(closed.jaxpr, inputs, flow))
+    return flow
+
+
+def _walk(
+    jaxpr: Any, inputs: Sequence[frozenset[str]], flow: Flow, nested: bool = False
+) -> list[frozenset[str]]:
+    known = dict(zip(jaxpr.invars, inputs, strict=True))
+
+    def of(variable: Any) -> frozenset[str]:
+        return frozenset() if _jax.is_literal(variable) else known.get(variable, frozenset())
+
+    for step in jaxpr.eqns:
+        arguments = [of(variable) for variable in step.invars]
+        together = frozenset().union(*arguments)
+        known.update(dict.fromkeys(step.outvars, together))
+        scope = _jax.scope_of(step)
+        if SUM_OUT in scope:
+            flow.sums = True
+            flow.wrapped_sums |= nested or _jax.is_vectorised(step)
+        elif together and FLOORED_LOG not in scope:
+            flow.piecewise |= _jax.PIECEWISE & {step.primitive.name}
+            for inner in _jax.inner_jaxprs(step):
+                given = arguments if _jax.is_plain_call(step) else [together] * len(inner.invars)
+                _walk(inner, given, flow, nested=True)
+    return [of(variable) for variable in jaxpr.outvars]

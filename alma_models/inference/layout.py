@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import pandas as pd
 
 from alma_models.data import NO_ANSWER, Annotations
 from alma_models.data.expansion import rows_of
-from alma_models.inference.patterns import find_patterns
 from alma_models.likelihoods import Design
 from alma_models.likelihoods.features import FeatureRows
 
@@ -196,7 +196,7 @@ def _distinct(
     sizes = data.labels_per_item()
     pattern = chosen = np.arange(len(sizes))
     if merge_below:
-        patterns, first = find_patterns(data)
+        patterns, first = _patterns(data)
         if len(first) <= merge_below * len(sizes):
             pattern, chosen = patterns, first
     if shuffled:
@@ -227,3 +227,28 @@ def _cheapest_lanes(sizes: np.ndarray, most: int) -> int:
     frequency = np.bincount(sizes)
     size = np.arange(len(frequency))
     return min(range(1, most + 1), key=lambda lanes: frequency @ -(-size // lanes) * (lanes + 1))
+
+
+def _patterns(data: Annotations) -> tuple[np.ndarray, np.ndarray]:
+    """Each item's pattern, which items with identical labels share, and the first item of each."""
+    codes = data.codes
+    sizes = data.labels_per_item()
+    ends = sizes.cumsum()
+    cell = codes.coder * np.int32(len(data.classes)) + codes.label
+    rng = np.random.default_rng(0)
+    of_cell = rng.integers(2**64, size=len(data.coders) * len(data.classes), dtype=np.uint64)
+    facts = codes.known + codes.group * np.int64(len(data.classes) + 1) + 1
+    of_facts = rng.integers(2**64, size=facts.max() + 1, dtype=np.uint64)
+    running = np.zeros(len(cell) + 1, np.uint64)
+    np.cumsum(of_cell[cell], out=running[1:])
+    pattern, _ = pd.factorize(running[ends] - running[ends - sizes] + of_facts[facts])
+    first = np.flatnonzero(np.diff(np.maximum.accumulate(pattern), prepend=-1))
+
+    # Equal hashes almost surely mean equal labels; make certain.
+    copies = np.flatnonzero(first[pattern] != np.arange(len(pattern)))
+    originals = first[pattern[copies]]
+    if np.array_equal(facts[copies], facts[originals]) and np.array_equal(
+        cell[rows_of(copies, sizes)], cell[rows_of(originals, sizes)]
+    ):
+        return pattern, first
+    return np.arange(len(pattern)), np.arange(len(pattern))

@@ -7,21 +7,18 @@ from typing import Any
 import numpy as np
 
 from alma_models.errors import AlmaError, require_choice, require_whole
-from alma_models.inference.alignment import aligned
 from alma_models.inference.binding import BoundModel, PlacedModel
 from alma_models.inference.devices import DeviceChoice
 from alma_models.inference.evaluation import at_each_draw, derived_values
+from alma_models.inference.label_switching import aligned
 from alma_models.inference.layout import Kept
 from alma_models.inference.methods import METHODS, choose, require_usable
-from alma_models.inference.modes import in_best_mode
 from alma_models.inference.posterior import Posterior
+from alma_models.inference.retries import refine_quadrature, try_rival_orders
 from alma_models.inference.structure import dimensions
-from alma_models.inference.truncation import check_process, check_quadrature, refined
-from alma_models.inference.types import Outcome, Run, Settings
+from alma_models.inference.truncation import check_process
+from alma_models.inference.types import Arrangement, Method, Outcome, Run, Settings
 from alma_models.text import listed
-
-FLOAT32_COUNTS = 20_000
-REFINEMENTS = 2  # of a quadrature that the user left alone
 
 
 def infer(
@@ -38,7 +35,7 @@ def infer(
     for name, least in (("chains", 1), ("draws", 1), ("warmup", 0), ("seed", 0)):
         if getattr(settings, name) is not None or name == "seed":
             require_whole(name, getattr(settings, name), least)
-    because, placed = "", None
+    because, trial = "", None
     if method == "auto" and bound.model.method:
         method, because = bound.model.method, f"that is the usual one for {bound.model.name}"
     elif method == "auto":
@@ -47,62 +44,68 @@ def infer(
                 f"fit has no setting {listed(options)}. If it is one method's option, name that "
                 "method with method=; if it is a prior, put it in priors=."
             )
-        placed = bound.place(device, precise=True, kept=kept)
-        method, because = choose(placed, settings)
+        trial = bound.place(device, precise=True, kept=kept)
+        method, because = choose(trial, settings)
+        if _arrangement(METHODS[method], bound, options) != Arrangement(precise=True):
+            trial = None  # its layout is of no further use
+    chosen = METHODS[method]
 
-    may_refine = bound.model.priors.get(bound.model.quadrature or "") is None
-    for remaining in range(REFINEMENTS * may_refine, -1, -1):
-        require_usable(method, bound, settings, list(options), device)
-        if placed is None or method != "vb":  # which the trial layout suits as it is
-            placed = bound.place(device, kept=kept, **_arrangement(method, bound, options))
-        outcome, notes = in_best_mode(placed, partial(_attempt, method, settings, options))
-        integral, too_coarse = check_quadrature(placed, outcome.posterior)
-        if not (too_coarse and remaining):
-            break
-        bound, placed = refined(bound), None
-    assert placed is not None
+    def fit(bound: BoundModel) -> tuple[PlacedModel, Outcome]:
+        require_usable(method, bound, settings, options, device)
+        if trial is not None and trial.bound is bound:
+            placed = trial
+        else:
+            placed = bound.place(
+                device, kept=kept, **_arrangement(chosen, bound, options)._asdict()
+            )
+        once = partial(_run_once, chosen, settings, options)
+        return placed, try_rival_orders(placed, once, comparable=not chosen.trains)
 
-    problems = (*outcome.problems, *too_coarse, *check_process(bound, outcome.posterior))
-    asked = settings._replace(progress=None)._asdict() | options
-    recorded = {k: v for k, v in asked.items() if isinstance(v, str | int | float | np.number)}
-    if callable(options.get("guide")):
-        recorded["guide"] = options["guide"].__name__  # a refit then refuses it, by name
-    platform = placed.devices[0].platform + (
-        f" x {len(placed.devices)}" if placed.devices[1:] else ""
+    placed, outcome = refine_quadrature(bound, fit)
+    devices = placed.devices
+    run = Run(
+        method=method,
+        gives=chosen.gives,
+        chosen_because=because,
+        device=devices[0].platform + (f" x {len(devices)}" if devices[1:] else ""),
+        settings=_recorded(settings._replace(progress=None)._asdict() | options),
+        checks=outcome.checks,
+        problems=(*outcome.problems, *check_process(placed.bound, outcome.posterior)),
+        notes=outcome.notes,
     )
-    gives, checks = METHODS[method].gives, outcome.checks | integral
-    run = Run(method, gives, because, platform, recorded, checks, problems, (*notes,))
     return placed, _named(placed, outcome.posterior), outcome.probabilities[0], run
 
 
-def _arrangement(method: str, bound: BoundModel, options: dict[str, Any]) -> dict[str, Any]:
-    batch_size = options.get("batch_size")
-    if batch_size is not None:
+def _arrangement(method: Method, bound: BoundModel, options: dict[str, Any]) -> Arrangement:
+    usual = method.arrangement(bound)
+    if (batch_size := options.get("batch_size")) is not None:
         require_whole("batch_size", batch_size, 1)
-    elif bound.structure.exchangeable:
-        batch_size = METHODS[method].batch_size
-    chosen = METHODS[method]
-    # Integrating sites out takes differences of large numbers.
-    collapses = method == "gibbs" and bool(bound.structure.pooled_plates)
-    precise = chosen.precise or (collapses and len(bound.data) > FLOAT32_COUNTS)
-    return {"precise": precise, "merge_below": chosen.merge_below, "batch_size": batch_size}
+        return usual._replace(batch_size=batch_size)
+    return usual if bound.structure.exchangeable else usual._replace(batch_size=None)
 
 
-def _attempt(
-    method: str, settings: Settings, options: dict[str, Any], placed: PlacedModel
+def _run_once(
+    method: Method, settings: Settings, options: dict[str, Any], placed: PlacedModel
 ) -> Outcome:
     """One run of the method, with its chains' class probabilities pooled."""
-    placed.problem  # noqa: B018  (placed once, before any threads want it)
-    posterior, by_chain, checks, problems = METHODS[method].run(placed, settings, **options)
+    placed.problem  # noqa: B018  (on the devices before any threads want it)
+    outcome = method.run(placed, settings, **options)
+    posterior, by_chain = outcome.posterior, outcome.probabilities
     probabilities = by_chain.mean(axis=0, keepdims=True) if len(by_chain) > 1 else by_chain
     if not np.isfinite(probabilities).all():
         raise AlmaError(
             f"{placed.bound.model.name} gave class probabilities that are not finite. Check the "
             "model for logarithms of negative numbers, and its priors for extreme values."
         )
-    if METHODS[method].gives != "exact" and not posterior.dirichlet_draws:
+    if method.gives != "exact" and not posterior.dirichlet_draws:
         posterior = replace(posterior, values=aligned(placed.bound, posterior.values))
-    return Outcome(posterior, probabilities, checks, problems)
+    return outcome._replace(posterior=posterior, probabilities=probabilities)
+
+
+def _recorded(asked: dict[str, Any]) -> dict[str, Any]:
+    """What a file can hold. A function leaves its name, by which a refit then refuses it."""
+    plain = {k: v for k, v in asked.items() if isinstance(v, str | int | float | np.number)}
+    return plain | {k: getattr(v, "__name__", repr(v)) for k, v in asked.items() if callable(v)}
 
 
 def _named(placed: PlacedModel, posterior: Posterior) -> Posterior:

@@ -1,12 +1,11 @@
 """What a model's trace says about it."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpyro.distributions as dist
 
-from alma_models.inference.dependence import Flow
 from alma_models.models import Model
 
 GIVEN_LABEL = "given_label"  # as a dimension: ArviZ 1 cannot summarise one called "label"
@@ -18,7 +17,7 @@ class Site(NamedTuple):
     name: str
     shape: tuple[int, ...]
     plates: tuple[str | None, ...]
-    free_shape: tuple[int, ...] = ()
+    unconstrained_shape: tuple[int, ...] = ()
     family: type = object  # of its prior
     components: int = 1  # of its prior, if that is a mixture
     parents: frozenset[str] = frozenset()  # the sites on which its prior depends
@@ -33,6 +32,16 @@ class Site(NamedTuple):
     def pooled_over(self) -> str | None:
         """Whether it has a value for each coder, or each item, with a prior that is learnt."""
         return next((p for p in ("item", "coder") if p in self.plates and self.parents), None)
+
+
+@dataclass(eq=False)
+class Flow:
+    """What a function does with the sites' values."""
+
+    sources: Any = None  # for each array of its result, the sites that it depends on
+    piecewise: set[str] = field(default_factory=set)  # the operations of that kind on them
+    sums: bool = False  # whether it calls `sum_out`
+    wrapped_sums: bool = False  # whether under vmap, scan or jit, where calls cannot be counted
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """What a method is given and returns, the record of a run, and the contracts that methods keep."""
 
 import inspect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -11,6 +12,10 @@ import numpy as np
 from alma_models.inference.binding import BoundModel
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.problem import Problem
+
+CHAINS = 4
+
+Gives = Literal["exact", "approximate", "point"]
 
 
 class Settings(NamedTuple):
@@ -27,13 +32,18 @@ class Outcome(NamedTuple):
     """A method's result.
 
     `probabilities` are (chain, item, class), `checks` are the figures by which the run was judged,
-    and `problems` say in words which of them failed.
+    and `problems` say in words which of them failed. `notes` say what else a reader should know.
     """
 
     posterior: Posterior
     probabilities: np.ndarray
     checks: dict[str, Any]
     problems: list[str]
+    notes: tuple[str, ...] = ()
+
+    def judged(self, checks: dict[str, Any], problems: list[str]) -> "Outcome":
+        """With further checks, and the problems that they found."""
+        return self._replace(checks=self.checks | checks, problems=self.problems + problems)
 
 
 @dataclass(frozen=True)
@@ -74,8 +84,12 @@ Record = tuple[dict[str, Any], dict[str, Any]]  # the sites' values, and the sam
 class Sampler(Protocol):
     """A transition. It is a pytree, whose static fields are compiled in."""
 
+    name: ClassVar[str]  # on the progress bar
+    thin: ClassVar[int]  # by default
+    gradients_per_step: ClassVar[int]
+
     @property
-    def gradients_per_step(self) -> int: ...
+    def warmup(self) -> int: ...
 
     def start(self, problem: Problem, key: jax.Array) -> Any:
         """A random first state."""
@@ -87,16 +101,45 @@ class Sampler(Protocol):
         """What is kept of a state."""
 
 
-class Method(NamedTuple):
-    """How a method is run, and what it needs and gives."""
+class Arrangement(NamedTuple):
+    """How a method wants the data laid out. `BoundModel.place` takes these."""
 
-    run: Callable[..., Outcome]
-    gives: str  # "exact" draws, "approximate" draws, or a "point"
-    why_not: Callable[[BoundModel], str | None] = lambda bound: None
-    precise: bool = False  # stopping rules compare sums that float32 cannot tell apart
-    merge_below: float = 0.95
-    affordable: float = float("inf")  # the most work per gradient for which `auto` picks it
+    precise: bool = False  # in float64, whatever the size of the data
+    merge_below: float = 0.95  # identical items are merged if at most this share of them remains
     batch_size: int | None = None  # by default, where the items can be cut into minibatches
+
+
+class Method(NamedTuple):
+    """A way to fit a model: when it applies, and what it needs, costs and gives.
+
+    Attributes
+    ----------
+    run : callable
+        `run(placed, settings, **options)`. Its keyword-only parameters are the user's options.
+    why_not : callable
+        The reason that it cannot fit a model, if there is one.
+    suits : callable
+        Whether `auto` should consider it for a model that it can fit.
+    affordable : float
+        Of an exact method, the most work per gradient for which `auto` picks it.
+    worthwhile : float
+        Of an approximation, the least work per gradient for which `auto` picks it.
+    draws_held : callable
+        How many draws of each chain it keeps in memory.
+    trains : bool
+        Whether it turns dropout on and stops early. The density then cannot rank its results.
+    """
+
+    name: str
+    run: Callable[..., Outcome]
+    gives: Gives
+    why_not: Callable[[BoundModel], str | None]
+    suits: Callable[[BoundModel], bool] = lambda bound: True
+    affordable: float = math.inf
+    worthwhile: float = 0
+    arrangement: Callable[[BoundModel], Arrangement] = lambda bound: Arrangement()
+    draws_held: Callable[[BoundModel, Settings], int] = lambda bound, settings: 0
+    trains: bool = False
 
     @property
     def options(self) -> list[str]:

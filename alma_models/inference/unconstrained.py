@@ -34,7 +34,7 @@ class Unconstrained:
 
     @property
     def size(self) -> int:
-        return sum(math.prod(site.free_shape) for site in self.sites)
+        return sum(math.prod(site.unconstrained_shape) for site in self.sites)
 
     def potential(self, problem: Problem, position: jax.Array, jacobian: Any = True) -> jax.Array:
         """Minus the log posterior density: of the vector, or without `jacobian` of the sites."""
@@ -55,9 +55,12 @@ class Unconstrained:
         self, problem: Problem, position: jax.Array, jacobian: Any = True
     ) -> tuple[dict[str, jax.Array], Any]:
         """The sites' values, and their log prior density plus that of the Jacobian."""
-        parts = jax.lax.split(position, [math.prod(site.free_shape) for site in self.sites])
+        parts = jax.lax.split(
+            position, [math.prod(site.unconstrained_shape) for site in self.sites]
+        )
         free = {
-            s.name: (s, p.reshape(s.free_shape)) for s, p in zip(self.sites, parts, strict=True)
+            s.name: (s, p.reshape(s.unconstrained_shape))
+            for s, p in zip(self.sites, parts, strict=True)
         }
         values, terms = {}, []
 

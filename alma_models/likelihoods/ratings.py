@@ -12,6 +12,7 @@ from numpyro.distributions import Normal, constraints
 
 from alma_models.likelihoods.base import Likelihood
 from alma_models.likelihoods.design import Vector, nested_plates
+from alma_models.likelihoods.dropout import training_key
 from alma_models.likelihoods.features import FeatureRows
 from alma_models.likelihoods.gathering import take
 
@@ -165,11 +166,11 @@ class NoisyRatings(Likelihood):
         # A series for the t's constant: in float32, a difference of log gammas is too rough.
         h = 1 / self.tails
         constant = -np.log(2 * np.pi) / 2 - h / 4 + h**3 / 24 - h**5 / 20 + 17 * h**7 / 112
-        height = constant - jnp.log(self.noise) - jnp.log(self.design.unit)
-        table = jnp.stack([self.bias, self.scale, 1 / self.noise, height], axis=1)
-        bias, scale, sharpness, height = jnp.split(take(table, self.design.coder), 4, axis=1)
-        error = (labels[:, None] - bias - scale * take(values, self.design.item)) * sharpness
-        return height - (self.tails + 1) / 2 * jnp.log1p(h * error**2)
+        log_peak = constant - jnp.log(self.noise) - jnp.log(self.design.unit)
+        table = jnp.stack([self.bias, self.scale, 1 / self.noise, log_peak], axis=1)
+        bias, scale, inverse_noise, log_peak = jnp.split(take(table, self.design.coder), 4, axis=1)
+        error = (labels[:, None] - bias - scale * take(values, self.design.item)) * inverse_noise
+        return log_peak - (self.tails + 1) / 2 * jnp.log1p(h * error**2)
 
     def _by_item(self, terms: Float[Array, "labels column"]) -> Float[Array, "item column"]:
         counted = self.design.mask[:, None] * terms
@@ -208,3 +209,42 @@ class NoisyRatings(Likelihood):
             jnp.where(known, design.known[:, None], nodes),
             jnp.where(known, -np.log(NODES), log_weights),
         )
+
+
+class SquaredError(NoisyRatings):
+    """`NoisyRatings`, except that in training the noise is fitted to the errors and not they to it.
+
+    A network that learns its items by heart would shrink the noise, which would weaken the weights'
+    prior in turn, and spoil the score by which training stops.
+    """
+
+    pytree_data_fields = ("output",)  # type: ignore[assignment]
+
+    def __init__(self, design: RatingDesign, output: jax.Array, *coders: Any, tails: Any) -> None:
+        self.output = output  # `value` has the known answers in its place
+        super().__init__(design, output, *coders, tails=tails)
+
+    @property
+    def parameters(self) -> list[jax.Array]:
+        return [*super().parameters, self.output]
+
+    def log_prob(self, value: Float[Array, " labels"]) -> Float[Array, " item"]:
+        if training_key() is None:
+            return super().log_prob(value)
+        fixed = jax.lax.stop_gradient((self.value, self.bias, self.scale))
+        design = self.design
+        noise = (self.noise**2 - design.rounding**2).clip(1e-12) ** 0.5
+        of_noise = NoisyRatings(design, *fixed, noise, tails=self.tails).log_prob(value)
+        return self.held_out_score(value) + of_noise
+
+    def held_out_score(self, value: Float[Array, " labels"]) -> Float[Array, " item"]:
+        """Minus half of each item's squared error, in standard scores, times its weight."""
+        item, coder = self.design.item, self.design.coder
+        error = value - self.bias[coder] - self.scale[coder] * self.value[item]
+        missed = jnp.where(self.design.is_known, self.value - self.output, 0)
+        return -(self._by_item(error[:, None] ** 2)[:, 0] + missed**2) / 2 * self.design.weight
+
+    def _log_known(self) -> Any:
+        """A known answer teaches the network as a typical coder without bias would."""
+        density = Normal(self.output, self.noise.mean()).log_prob(self.value)
+        return jnp.where(self.design.is_known, density - jnp.log(self.design.unit), 0)

@@ -1,6 +1,7 @@
 """`adam`: training in minibatches, for as long as that improves the labels of held-out items."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -13,19 +14,21 @@ from numpyro.infer.util import log_density
 from numpyro.optim import Adam
 
 from alma_models.errors import AlmaError, require_whole
+from alma_models.inference._jax import strongly_typed
 from alma_models.inference.binding import BoundModel, PlacedModel
 from alma_models.inference.compiling import compiled
+from alma_models.inference.devices import place
 from alma_models.inference.evaluation import class_probabilities
 from alma_models.inference.layout import Block
 from alma_models.inference.methods.map import why_no_mode
-from alma_models.inference.methods.stopping import lost_classes, require_finite, split, when_to_stop
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.problem import Problem, Values, is_latent
 from alma_models.inference.structure import unwrapped
 from alma_models.inference.threads import progress_bar
-from alma_models.inference.types import Outcome, Settings
+from alma_models.inference.types import Arrangement, Method, Outcome, Settings
 from alma_models.likelihoods.classifier import LOSS
 from alma_models.likelihoods.dropout import training
+from alma_models.text import counted, listed
 
 BATCH_SIZE = 100  # items, by default
 ROUND = 25  # steps; a round is the fewest whole epochs that hold as many
@@ -33,6 +36,11 @@ ROUNDS = 800  # at most, by default
 MEMORY = 100  # steps, of the moving average of the weights
 _UNIT = 3.0  # of a step in log odds, or in a log, where a normal site has its prior's deviation
 _JITTER = 0.05  # parts the hidden units
+PATIENCE = 6  # rounds without a gain, or half as many as came before them
+LEAST_GAIN = 1e-4  # in the log likelihood of an item
+LEAST_HELD_OUT = 10  # items
+LEAST_VOTED = 10  # items on which a class wins the vote, for its loss to be noticed
+LOST = 0.1  # the share of those that a lost class keeps, at most
 
 
 def why_not_trainable(bound: BoundModel) -> str | None:
@@ -60,8 +68,6 @@ def run(
     held out, there is one run of `max_epochs`. `batch_size` was used to lay the data out.
     """
     _require_options(learning_rate, held_out, max_epochs)
-    if placed.start is not None:  # the caller then keeps the first fit
-        raise AlmaError("Points that were stopped early cannot be ranked by their density.")
     batches = placed.problem.blocks_per_shard
     stride = -(-ROUND // batches)
     limit = max_epochs or ROUNDS * stride
@@ -85,15 +91,15 @@ def run(
                 yield done + passes, jax.block_until_ready(state[1])
 
         if held_out:
-            rest, apart, size = split(placed, held_out, settings.seed)
+            rest, apart, size = _hold_out(placed, held_out, settings.seed)
             scores = ((n, float(_evaluate(apart, w)[1]) / size) for n, w in rounds(rest, limit))
-            found, problems = when_to_stop(scores, size)
+            found, problems = _when_to_stop(scores, size)
             checks |= found
         for _, average in rounds(placed.problem, checks["epochs"]):
             free = average
-        values, height = jax.device_get(_evaluate(placed.problem, free))
+        values, log_likelihood = jax.device_get(_evaluate(placed.problem, free))
 
-    require_finite(height)
+    _require_finite(log_likelihood)
     posterior = Posterior({name: value[None, None] for name, value in values.items()})
     probabilities = class_probabilities(placed, posterior.values)
     if held_out and placed.bound.has_classes and LOSS not in placed.bound.structure.scores:
@@ -144,17 +150,17 @@ def _centre(prior: Any, key: jax.Array) -> jax.Array:
 
 
 def _log_density(problem: Problem, free: Values) -> tuple[jax.Array, Values]:
-    values, stretches = {}, []
+    values, log_jacobians = {}, []
 
     def constrain(site: dict[str, Any]) -> jax.Array | None:
         if not is_latent(site):
             return None
-        values[site["name"]], stretch = _constrained(site["fn"], free[site["name"]])
-        stretches.append(stretch)
+        values[site["name"]], log_jacobian = _constrained(site["fn"], free[site["name"]])
+        log_jacobians.append(log_jacobian)
         return values[site["name"]]
 
     density = log_density(handlers.substitute(problem.model, substitute_fn=constrain), (), {}, {})
-    return density[0] + sum(stretches), values
+    return density[0] + sum(log_jacobians), values
 
 
 @compiled()
@@ -169,7 +175,7 @@ def _start(problem: Problem, seed: jax.Array) -> Any:
         return _constrained(site["fn"], free[site["name"]])[0]
 
     handlers.substitute(problem.program, substitute_fn=begin)(*problem.first_block, problem.priors)
-    return jax.tree.map(lambda array: array.astype(array.dtype), (Adam(0.0).init(free), free))
+    return strongly_typed((Adam(0.0).init(free), free))
 
 
 @compiled()
@@ -201,3 +207,79 @@ def _evaluate(problem: Problem, free: Values) -> tuple[Values, jax.Array]:
 
     values = _log_density(problem.minibatch(0), free)[1]
     return values, problem.total(score, values)
+
+
+def _require_finite(log_likelihood: Any) -> None:
+    if not np.isfinite(log_likelihood):
+        raise AlmaError("The loss is not finite. Lower learning_rate, or standardise the features.")
+
+
+def _hold_out(placed: PlacedModel, share: float, seed: int) -> tuple[Problem, Problem, float]:
+    """The problem without some items, that with only those, and their number."""
+    weight = np.asarray(placed.layout.blocks.design.weight)
+    labelled = placed.layout.slot[placed.bound.data.labels_per("item") > 0]
+    slots = np.unique(labelled[weight.reshape(-1)[labelled] > 0])
+    if len(slots) < 2:
+        raise AlmaError("There are too few items to hold any out. Set held_out=0 and max_epochs.")
+    size = int(np.clip(round(share * len(slots)), 1, len(slots) - 1))
+    apart = np.zeros_like(weight)
+    chosen = np.random.default_rng((seed, 1)).choice(slots, size, replace=False)
+    apart.reshape(-1)[chosen] = weight.reshape(-1)[chosen]
+
+    def weighted(weight: np.ndarray) -> Problem:
+        design, labels = placed.problem.blocks
+        design = replace(design, weight=place(weight, placed.devices, sharded=True))
+        return replace(placed.problem, blocks=Block(design, labels))
+
+    return weighted(weight - apart), weighted(apart), float(apart.sum())
+
+
+def _when_to_stop(
+    rounds: Iterator[tuple[int, float]], size: float
+) -> tuple[dict[str, Any], list[str]]:
+    """From each round's epochs and score: the checks, with the best `epochs`, and any problems."""
+    epochs, scores, best, problems = [], [], 0, []
+    for number, (done, score) in enumerate(rounds):
+        epochs.append(done)
+        scores.append(score)
+        _require_finite(score)
+        best = number if score > scores[best] + LEAST_GAIN else best
+        if number - best >= max(PATIENCE, best / 2):
+            break
+    if len(scores) - 1 - best < PATIENCE:
+        problems.append(
+            f"The held-out labels had not stopped improving after {counted(epochs[-1], 'epoch')}. "
+            "Raise max_epochs."
+        )
+    if size < LEAST_HELD_OUT:
+        problems.append(
+            f"With {counted(int(size), 'item')} held out, the time to stop is a matter of chance. "
+            "Raise held_out, or sample a linear network: hidden=0 and method='nuts'."
+        )
+    found = {"epochs": epochs[best], "held_out_items": int(size)}
+    return found | {"held_out": dict(zip(epochs, scores, strict=True))}, problems
+
+
+def lost_classes(placed: PlacedModel, probabilities: np.ndarray) -> list[str]:
+    """A problem, if the network has given up a class and left the coders to explain its labels."""
+    votes = placed.votes
+    leads = votes == votes.max(axis=1, keepdims=True)
+    wins = leads & (leads.sum(axis=1, keepdims=True) == 1)
+    voted, held = placed.counted @ wins, placed.counted @ probabilities
+    if not (lost := (voted >= LEAST_VOTED) & (held < LOST * voted)).any():
+        return []
+    return [
+        f"Hardly any item is given the classes {listed(placed.bound.data.classes[lost])}, which "
+        f"win the vote on {counted(int(voted[lost].sum()), 'item')}. Raise the prior's accuracy, "
+        "or add known answers of those classes."
+    ]
+
+
+METHOD = Method(
+    "adam",
+    run,
+    gives="point",
+    why_not=why_not_trainable,
+    arrangement=lambda bound: Arrangement(batch_size=BATCH_SIZE),
+    trains=True,
+)

@@ -8,7 +8,7 @@ afresh.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -23,10 +23,8 @@ from alma_models.inference.types import Record
 from alma_models.inference.unconstrained import Unconstrained
 from alma_models.likelihoods.mixtures import DirichletMixture, log_evidence
 
-TARGETS = (
-    0.95,
-    0.99,
-)  # high, since a community's profile is vague or sharp as it empties and fills
+# Of acceptance: high, since a community's profile is vague or sharp as it empties and fills.
+TARGETS = (0.95, 0.99)
 MAX_TREE_DEPTH = 6
 
 State = tuple[jax.Array, dict[str, jax.Array], HMCState | None]  # a key, the sites, and NUTS
@@ -40,7 +38,9 @@ class Collapsed:
     sites: tuple[Site, ...]
     warmup: int
     target_accept: float
-    gradients_per_step = 8
+    name: ClassVar[str] = "gibbs"
+    thin: ClassVar[int] = 1
+    gradients_per_step: ClassVar[int] = 8
 
     @property
     def space(self) -> Unconstrained:

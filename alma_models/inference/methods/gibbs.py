@@ -1,26 +1,27 @@
 """Gibbs sampling: draw whatever was summed out, count, and draw the Dirichlet sites."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from alma_models.inference.binding import PlacedModel
-from alma_models.inference.conjugacy import constant_priors, counts, prior_counts
+from alma_models.inference.binding import BoundModel, PlacedModel
+from alma_models.inference.conjugacy import constant_priors, counts, prior_counts, why_not_conjugate
 from alma_models.inference.dirichlet import FLOOR, redraw
 from alma_models.inference.methods import nuts
 from alma_models.inference.methods.collapsed import TARGETS, Collapsed
 from alma_models.inference.posterior import DRAWS, Posterior, draws_given_counts
 from alma_models.inference.problem import Problem
-from alma_models.inference.sampling import CHAINS, sample, sample_smoothly
+from alma_models.inference.retries import raise_target_accept, sample_until_mixed
 from alma_models.inference.structure import Site
-from alma_models.inference.types import Outcome, Record, Settings
+from alma_models.inference.types import CHAINS, Arrangement, Method, Outcome, Record, Settings
 
 WARMUP = 100
-THIN = 2  # neighbouring sweeps are alike, and checking a draw costs as much as making it
+FLOAT32_LABELS = 20_000  # where sites are integrated out, which takes differences of large numbers
 MOST_SAVED_VALUES = 10_000_000  # 40 MB
 
 State = tuple[jax.Array, dict[str, jax.Array], dict[str, jax.Array]]  # a key, sites and counts
@@ -35,11 +36,11 @@ def run(placed: PlacedModel, settings: Settings, *, thin: int | None = None) -> 
         as_drawn = settings.draws is not None or placed.bound.model.unordered is not None
         compact = values > MOST_SAVED_VALUES and not as_drawn
         counts_as = _counts_type(placed) if compact else None
-        outcome = sample(placed, _Gibbs(sites, counts_as), settings, "gibbs", warmup, thin, THIN)
+        outcome = sample_until_mixed(placed, Gibbs(sites, warmup, counts_as), settings, thin)
         return _from_counts(placed, outcome, settings.seed) if compact else outcome
     warmup = nuts.WARMUP if settings.warmup is None else settings.warmup
     sampler = partial(Collapsed, sites, warmup)
-    return sample_smoothly(placed, sampler, TARGETS, settings, "gibbs", warmup, thin)
+    return raise_target_accept(placed, sampler, TARGETS, settings, thin)
 
 
 def _counts_type(placed: PlacedModel) -> np.dtype:
@@ -62,10 +63,13 @@ def _from_counts(placed: PlacedModel, outcome: Outcome, seed: int) -> Outcome:
 
 @jax.tree_util.register_static
 @dataclass(frozen=True)
-class _Gibbs:
+class Gibbs:
     sites: tuple[Site, ...]
+    warmup: int = field(compare=False)  # no sweep reads it, so another one compiles nothing
     counts_as: np.dtype | None = None  # the type in which to record them, if at all
-    gradients_per_step = 1
+    name: ClassVar[str] = "gibbs"
+    thin: ClassVar[int] = 2  # neighbouring sweeps are alike, and a check costs as much as a sweep
+    gradients_per_step: ClassVar[int] = 1
 
     def start(self, problem: Problem, key: jax.Array) -> State:
         prior = prior_counts(problem, self.sites)
@@ -93,3 +97,22 @@ class _Gibbs:
         if self.counts_as is None:
             return {}
         return {name: table.astype(self.counts_as) for name, table in drawn.items()}
+
+
+def _arrangement(bound: BoundModel) -> Arrangement:
+    precise = bool(bound.structure.pooled_plates) and len(bound.data) > FLOAT32_LABELS
+    # Drawing the classes of a pattern costs several times what it does for one item.
+    return Arrangement(precise, merge_below=0.1)
+
+
+METHOD = Method(
+    "gibbs",
+    run,
+    gives="exact",
+    why_not=why_not_conjugate,
+    # With a hidden choice behind every label, it mixes slowly.
+    suits=lambda bound: not bound.structure.flow.sums,
+    affordable=1_000_000,
+    arrangement=_arrangement,
+    draws_held=lambda bound, settings: settings.draws or DRAWS,
+)

@@ -16,7 +16,7 @@ from alma_models.inference.posterior import Posterior
 from alma_models.inference.problem import Problem
 from alma_models.inference.structure import unwrapped
 from alma_models.inference.threads import progress_bar
-from alma_models.inference.types import Outcome, Settings
+from alma_models.inference.types import Arrangement, Method, Outcome, Settings
 from alma_models.inference.unconstrained import Unconstrained
 
 PINNED_STEPS = 30
@@ -44,7 +44,7 @@ def run(placed: PlacedModel, settings: Settings, *, max_steps: int = 5000) -> Ou
     position = np.random.default_rng(settings.seed).normal(0, 0.01, space.size)
     with placed.running(), progress_bar(settings.progress, "map") as bar:
 
-        def climb(problem: Problem, jacobian: bool, start: np.ndarray, steps: int) -> Any:
+        def maximise(problem: Problem, jacobian: bool, start: np.ndarray, steps: int) -> Any:
             def objective(position: np.ndarray) -> Any:
                 bar.update()
                 value, gradient = jax.device_get(_objective(space, problem, position, jacobian))
@@ -59,9 +59,9 @@ def run(placed: PlacedModel, settings: Settings, *, max_steps: int = 5000) -> Ou
                 "at the edge and has no mode. Raise the prior's strength, or use another method."
             )
         # The Jacobian keeps the start away from the edges, where gradients vanish.
-        position = climb(placed.pinned(), True, position, PINNED_STEPS).x
-        position = climb(placed.problem, True, position, max_steps).x
-        result = climb(placed.problem, False, position, max_steps)
+        position = maximise(placed.pinned(), True, position, PINNED_STEPS).x
+        position = maximise(placed.problem, True, position, max_steps).x
+        result = maximise(placed.problem, False, position, max_steps)
         values = jax.device_get(_describe(space, placed.problem, result.x)[0])
 
     if not np.isfinite(result.fun):
@@ -92,3 +92,12 @@ def _describe(space: Unconstrained, problem: Problem, position: jax.Array) -> tu
         elif isinstance(prior, dist.Dirichlet):
             spiked |= jnp.any(prior.concentration < 1)
     return values, spiked
+
+
+METHOD = Method(
+    "map",
+    run,
+    gives="point",
+    why_not=why_no_mode,
+    arrangement=lambda bound: Arrangement(precise=True),  # float32 cannot see the last gains
+)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -12,16 +12,21 @@ from numpyro.infer.hmc import HMCState, hmc
 from numpyro.infer.util import ParamInfo
 
 from alma_models.errors import AlmaError, require_whole
-from alma_models.inference.binding import PlacedModel
-from alma_models.inference.posterior import Arrays
+from alma_models.inference.binding import BoundModel, PlacedModel
+from alma_models.inference.posterior import DRAWS, Arrays
 from alma_models.inference.problem import Problem
-from alma_models.inference.sampling import sample_smoothly
-from alma_models.inference.types import Outcome, Record, Settings
+from alma_models.inference.retries import TARGETS, raise_target_accept
+from alma_models.inference.types import Method, Outcome, Record, Settings
 from alma_models.inference.unconstrained import Unconstrained
+from alma_models.likelihoods.classifier import LOSS
 
 WARMUP = 400
-TARGETS = (0.8, 0.95, 0.99)  # of acceptance, each tried if the one before gave divergences
 LEAST_BFMI = 0.3
+
+
+def why_no_posterior(bound: BoundModel) -> str | None:
+    scores = bound.structure.scores
+    return f"it is fitted to {scores}, which gives no posterior" if LOSS in scores else None
 
 
 def run(
@@ -37,11 +42,10 @@ def run(
     if target_accept is not None and not 0 < target_accept < 1:
         raise AlmaError(f"target_accept must be between 0 and 1, not {target_accept}.")
     warmup = WARMUP if settings.warmup is None else settings.warmup
-    sampler = partial(_Nuts, Unconstrained(placed.bound.structure.latent), warmup, max_tree_depth)
+    sampler = partial(Nuts, Unconstrained(placed.bound.structure.latent), warmup, max_tree_depth)
     targets = TARGETS if target_accept is None else (target_accept,)
-    outcome = sample_smoothly(placed, sampler, targets, settings, "nuts", warmup, thin)
-    checks, problems = _judge(outcome.posterior.stats, max_tree_depth)
-    return outcome._replace(checks=outcome.checks | checks, problems=outcome.problems + problems)
+    outcome = raise_target_accept(placed, sampler, targets, settings, thin)
+    return outcome.judged(*_check_energy(outcome.posterior.stats, max_tree_depth))
 
 
 @partial(
@@ -50,12 +54,14 @@ def run(
     meta_fields=["space", "warmup", "max_tree_depth"],
 )
 @dataclass(frozen=True)
-class _Nuts:
+class Nuts:
     space: Unconstrained
     warmup: int
     max_tree_depth: int
     target_accept: float
-    gradients_per_step = 32
+    name: ClassVar[str] = "nuts"
+    thin: ClassVar[int] = 1
+    gradients_per_step: ClassVar[int] = 32
 
     def start(self, problem: Problem, key: jax.Array) -> HMCState:
         return self._kernel(problem, key)[0]
@@ -92,7 +98,7 @@ class _Nuts:
         return state, step
 
 
-def _judge(stats: Arrays, max_tree_depth: int) -> tuple[dict[str, Any], list[str]]:
+def _check_energy(stats: Arrays, max_tree_depth: int) -> tuple[dict[str, Any], list[str]]:
     if not np.isfinite(stats["lp"]).all():
         raise AlmaError(
             "The model's log density is not finite where the chains are. Check it for "
@@ -109,3 +115,13 @@ def _judge(stats: Arrays, max_tree_depth: int) -> tuple[dict[str, Any], list[str
             "tails may be missed. Tighten the priors, or reparameterise the model."
         )
     return {"min_bfmi": bfmi, "share_at_max_depth": deepest}, problems
+
+
+METHOD = Method(
+    "nuts",
+    run,
+    gives="exact",
+    why_not=why_no_posterior,
+    affordable=500_000,
+    draws_held=lambda bound, settings: settings.draws or DRAWS,
+)

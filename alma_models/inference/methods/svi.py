@@ -12,13 +12,15 @@ from numpyro.infer import SVI, Trace_ELBO, autoguide, init_to_feasible
 from numpyro.optim import Adam
 
 from alma_models.errors import AlmaError, require_choice, require_whole
+from alma_models.inference._jax import strongly_typed
 from alma_models.inference.binding import PlacedModel
 from alma_models.inference.compiling import compiled
 from alma_models.inference.evaluation import CALL_WORK, class_probabilities
+from alma_models.inference.methods.nuts import why_no_posterior
 from alma_models.inference.posterior import Posterior, default_draws
 from alma_models.inference.problem import LABEL, Problem
 from alma_models.inference.threads import progress_bar
-from alma_models.inference.types import Outcome, Settings
+from alma_models.inference.types import Arrangement, Method, Outcome, Settings
 from alma_models.inference.unconstrained import Unconstrained
 
 GUIDES = {
@@ -115,7 +117,9 @@ def _engine(
 
     def unconstrained(problem: Problem) -> None:
         parts = {
-            site.name: numpyro.sample(site.name, ImproperUniform(real, (), site.free_shape))
+            site.name: numpyro.sample(
+                site.name, ImproperUniform(real, (), site.unconstrained_shape)
+            )
             for site in space.sites
         }
         numpyro.factor(LABEL, -space.potential(problem, space.join(parts)))
@@ -128,7 +132,7 @@ def _engine(
 @compiled("guide", "space")
 def _start(guide: Guide, space: Unconstrained, problem: Problem, seed: jax.Array) -> Any:
     state = _engine(guide, space, problem, jax.random.key(seed), 0.0)[1]
-    return jax.tree.map(lambda array: array.astype(array.dtype), state)
+    return strongly_typed(state)
 
 
 @compiled("guide", "space")
@@ -160,3 +164,14 @@ def _draw(guide: Guide, space: Unconstrained, draws: int, problem: Problem, stat
         return space.constrain(problem, space.join(parts))
 
     return jax.lax.map(one, jax.random.split(state.rng_key, draws))
+
+
+METHOD = Method(
+    "svi",
+    run,
+    gives="approximate",
+    why_not=why_no_posterior,
+    worthwhile=3_000_000,  # it is slow and rough, so sampling is worth a few minutes
+    arrangement=lambda bound: Arrangement(batch_size=BATCH_SIZE),
+    draws_held=lambda bound, settings: settings.draws or default_draws(bound.structure.size),
+)

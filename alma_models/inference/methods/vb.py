@@ -12,13 +12,13 @@ from tqdm import tqdm
 from alma_models.errors import AlmaError, require_whole
 from alma_models.inference.binding import PlacedModel
 from alma_models.inference.compiling import compiled
-from alma_models.inference.conjugacy import constant_priors, counts
+from alma_models.inference.conjugacy import constant_priors, counts, why_not_constant
 from alma_models.inference.devices import place
 from alma_models.inference.evaluation import class_probabilities
 from alma_models.inference.posterior import LOG_FLOOR, Arrays, Posterior, default_draws
 from alma_models.inference.problem import Problem, Span, Values
 from alma_models.inference.threads import cores, in_threads, progress_bar
-from alma_models.inference.types import Outcome, Settings
+from alma_models.inference.types import Arrangement, Method, Outcome, Settings
 from alma_models.likelihoods.mixtures import log_beta
 
 
@@ -59,7 +59,7 @@ def run(
             else:
                 rng = np.random.default_rng((settings.seed, attempt)) if attempt else None
                 first = _step(
-                    placed, placed.pinned(rng), prior, _parted(placed, prior, settings, attempt)
+                    placed, placed.pinned(rng), prior, _jittered(placed, prior, settings, attempt)
                 )[0]
             ascents.append(_ascend(placed, prior, first, least_gain, max_steps, bar))
         best = max(ascents, key=lambda ascent: ascent.elbo[-1])
@@ -73,7 +73,7 @@ def run(
     return Outcome(posterior, probabilities, checks, [] if best.converged else [unfinished])
 
 
-def _parted(placed: PlacedModel, prior: Values, settings: Settings, attempt: int) -> Values:
+def _jittered(placed: PlacedModel, prior: Values, settings: Settings, attempt: int) -> Values:
     """The prior, with noise if the model has components that would otherwise stay alike."""
     if placed.bound.model.unordered is None:
         return prior
@@ -147,3 +147,12 @@ def _update(prior: Values, current: Values, parts: list[Any]) -> tuple[Values, A
         for k in prior
     )
     return {name: prior[name] + expected[name] for name in prior}, log_likelihood - divergence
+
+
+METHOD = Method(
+    "vb",
+    run,
+    gives="approximate",
+    why_not=why_not_constant,
+    arrangement=lambda bound: Arrangement(precise=True),  # float32 cannot see the last gains
+)

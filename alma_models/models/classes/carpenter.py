@@ -1,24 +1,27 @@
 """Difficulty that is subtracted from ability."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
 from jax import Array
+from scipy.special import log_softmax
 
 from alma_models.data import Annotations
+from alma_models.errors import require_whole
 from alma_models.likelihoods import Design, LatentClass, floored_log
 from alma_models.models.declaration import model
 from alma_models.models.parts import log_even_errors, sample_prevalence
-from alma_models.models.priors import (
-    ByClass,
-    ByCoder,
-    by_class,
-    log_odds,
-    positive,
-)
-from alma_models.models.quadrature import Grid, normal_grid
+from alma_models.models.priors import ByClass, ByCoder, by_class, log_odds, positive
+
+REACH = 4.5  # standard deviations; 7 parts in a million lie beyond
+
+
+class Grid(NamedTuple):
+    nodes: np.ndarray
+    log_weights: np.ndarray
 
 
 class Priors(NamedTuple):
@@ -84,3 +87,18 @@ def carpenter(design: Design, labels: Array | None = None, *, priors: Priors) ->
     weights = floored_log(prevalence)[..., None] + priors.grid.log_weights
     likelihood = LatentClass(design, weights, emissions, difficulty=difficulty)
     numpyro.sample("label", likelihood, obs=labels)
+
+
+def normal_grid(data: Annotations, nodes: int | None) -> Grid:
+    """Even nodes for a standard normal, by default as many as the best-labelled item needs.
+
+    An item's labels narrow the integrand, somewhere along the line. Even spacing resolves such a
+    peak wherever it is, with an error that falls faster than any power of the spacing;
+    Gauss-Hermite spends most of its nodes far out in the tails.
+    """
+    if nodes is None:
+        narrowest = (1 + data.labels_per_item().max() / 4) ** -0.5
+        nodes = 1 + math.ceil(2 * REACH / (1.5 * narrowest))
+    require_whole("nodes", nodes, 3)
+    points = np.linspace(-REACH, REACH, nodes)
+    return Grid(points, log_softmax(-(points**2) / 2))

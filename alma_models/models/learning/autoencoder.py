@@ -9,7 +9,7 @@ from jax import Array
 
 from alma_models.data import Annotations
 from alma_models.likelihoods import Design, floored_log
-from alma_models.likelihoods.autoencoded import Autoencoded
+from alma_models.likelihoods.classifier import Autoencoded
 from alma_models.models.declaration import model
 from alma_models.models.learning.layers import Layer
 from alma_models.models.priors import ByCoder

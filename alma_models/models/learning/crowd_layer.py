@@ -12,8 +12,7 @@ from alma_models.data import Annotations, Data
 from alma_models.errors import AlmaError, require_choice
 from alma_models.likelihoods import Design
 from alma_models.likelihoods.classifier import CrowdLayer
-from alma_models.likelihoods.ratings import RatingDesign
-from alma_models.likelihoods.regression import SquaredError
+from alma_models.likelihoods.ratings import RatingDesign, SquaredError
 from alma_models.models.declaration import model
 from alma_models.models.learning.layers import Layer
 from alma_models.models.learning.networks import (

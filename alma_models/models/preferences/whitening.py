@@ -69,7 +69,7 @@ def sample_normal(name: str, geometry: Geometry, scale: Any, loc: Any = None) ->
 class _Whitened(dist.Distribution):
     """The coordinates keep the entries' own units, which suits `svi`'s steps at any size."""
 
-    pytree_data_fields = ("modes", "stretch", "width", "unit", "loc", "spread", "pull")
+    pytree_data_fields = ("modes", "mode_scale", "width", "unit", "loc", "spread", "pull")
 
     def __init__(self, geometry: Geometry, scale: Any, loc: Any) -> None:
         information, self.modes, stiffness = geometry
@@ -77,7 +77,7 @@ class _Whitened(dist.Distribution):
         left_to_prior = 1 / (1 + information * scale**2)
         self.width, self.unit = scale * jnp.sqrt(left_to_prior), jnp.sqrt(1 + information)
         usual = (information * left_to_prior).sum() / information.sum().clip(1e-30)
-        self.stretch = jax.lax.rsqrt(stiffness + (1 - stiffness) * usual.clip(1e-12))
+        self.mode_scale = jax.lax.rsqrt(stiffness + (1 - stiffness) * usual.clip(1e-12))
         # As much of the prior's mean as the posterior will keep.
         self.pull = 0 if loc is None else self._along_modes(loc * self.width / scale**2, 1)
         super().__init__(event_shape=information.shape)
@@ -90,18 +90,18 @@ class _Whitened(dist.Distribution):
         return self.width * self._along_modes(value * self.unit + self.pull, 1)
 
     def log_prob(self, value: jax.Array) -> jax.Array:
-        log_stretch = jnp.log(self.width * self.unit).sum() + jnp.log(self.stretch).sum()
+        log_jacobian = jnp.log(self.width * self.unit).sum() + jnp.log(self.mode_scale).sum()
         terms = dist.Normal(self.loc, self.spread).log_prob(self.restore(value))
-        return terms.sum(tuple(range(-len(self.event_shape), 0))) + log_stretch
+        return terms.sum(tuple(range(-len(self.event_shape), 0))) + log_jacobian
 
     def sample(self, key: jax.Array, sample_shape: tuple[int, ...] = ()) -> jax.Array:
         drawn = self.loc + self.spread * jax.random.normal(key, self.shape(sample_shape))
         return (self._along_modes(drawn / self.width, -1) - self.pull) / self.unit
 
     def _along_modes(self, vector: jax.Array, power: int) -> jax.Array:
-        if not self.stretch.size:
+        if not self.mode_scale.size:
             return vector
-        extra = jnp.matmul(vector, self.modes, precision="highest") * (self.stretch**power - 1)
+        extra = jnp.matmul(vector, self.modes, precision="highest") * (self.mode_scale**power - 1)
         return vector + jnp.matmul(extra, self.modes.T, precision="highest")
 
 
