@@ -12,8 +12,8 @@ from alma_models.data import Data
 from alma_models.errors import AlmaError, UnreliableFitWarning, warn
 from alma_models.executors import naming, run_all
 from alma_models.fitting import fit
-from alma_models.readers.reading import as_annotations
-from alma_models.results.record import Fit
+from alma_models.reading import as_annotations
+from alma_models.results.record import Fit, open_fit
 
 Name = TypeVar("Name", bound=Hashable)
 
@@ -60,7 +60,5 @@ def _with_files_read(arguments: dict[str, Any], read: dict[Any, Data]) -> dict[s
             read[key] = as_annotations(source, kinds)
         arguments = arguments | {"data": read[key]}
     if isinstance(start := arguments.get("start"), str | PathLike):
-        from alma_models.results.storage import open_fit
-
         arguments = arguments | {"start": open_fit(start)}
     return arguments

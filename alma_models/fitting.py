@@ -11,9 +11,9 @@ from alma_models.inference.devices import DeviceChoice
 from alma_models.inference.ignoring import note_unused_by_model, note_unused_settings
 from alma_models.inference.runner import infer
 from alma_models.inference.types import Settings
-from alma_models.kinds import for_kind
-from alma_models.readers.reading import Source, as_annotations
-from alma_models.results.record import Fit
+from alma_models.kinds.registry import kind_of
+from alma_models.reading import Source, as_annotations
+from alma_models.results.record import Fit, open_fit
 from alma_models.results.summary import verdict
 from alma_models.results.warm_start import starting_concentrations
 
@@ -74,8 +74,6 @@ def fit(
     chosen = (named or models.default_for(data))(**priors or {})
     bound = BoundModel.of(chosen, data)
     if (start := options.get("start")) is not None:
-        from alma_models.results.storage import open_fit
-
         earlier = start if isinstance(start, Fit) else open_fit(start)
         options["start"] = starting_concentrations(earlier, bound)
     settings = Settings(chains, draws, warmup, seed, progress)
@@ -85,9 +83,8 @@ def fit(
     if run.problems:
         warn(verdict(run), UnreliableFitWarning)
     chosen = placed.bound.model  # its quadrature may have been refined
-    results = for_kind("results.kinds", data.kind)
     return Fit(
-        **results.tables(data, placed, posterior, probabilities),
+        **kind_of(data).modelling().tables(data, placed, posterior, probabilities),
         data=data,
         model=chosen,
         model_name=chosen.name,

@@ -33,3 +33,8 @@ def table_text(table: pd.DataFrame) -> str:
 def either(names: Sequence[str]) -> str:
     """As in "a, b or c"."""
     return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def as_cell(text: object) -> str:
+    """One field of a file whose columns are parted by spaces."""
+    return "_".join(str(text).split()) or "_"

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 import alma_models as alma
-from alma_models.decisions.best.ballots import Ballots
-from alma_models.decisions.best.calibration import Calibration, Panel
-from alma_models.decisions.best.members import opinions_on
-from alma_models.decisions.best.pooling import Strengths
+from alma_models.ensemble.ballots import Ballots
+from alma_models.ensemble.calibration import Calibration, Panel
+from alma_models.ensemble.members import opinions_on
+from alma_models.ensemble.pooling import Strengths
 from benchmarks.measuring import Row, afresh, median_time, timed
 
 SETS = ("rte", "bird", "dog", "trec", "web", "CF", "MS", "SP", "ZC_all", "product", "adult")

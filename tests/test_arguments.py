@@ -23,16 +23,15 @@ import typer
 from matplotlib.axes import Axes
 
 import alma_models as alma
+from alma_models import aggregation
 from alma_models.cli import main
 from alma_models.cli.app import app
 from alma_models.cli.options import READING
 from alma_models.configuration import schema
-from alma_models.decisions import aggregation
 from alma_models.inference.binding import BoundModel
 from alma_models.inference.ignoring import note_unused_by_model
 from alma_models.inference.methods import METHODS
-from alma_models.kinds import for_kind, kinds_in
-from alma_models.rules import rules_for
+from alma_models.kinds.registry import KINDS
 from tests import arguments as table
 from tests.arguments import SMALL, WITH, Late
 
@@ -58,16 +57,11 @@ def public_arguments():
                     found[method.__qualname__] = optional(method)
     found["fit"] |= {f"{name}/{o}" for name, method in METHODS.items() for o in method.options}
     found["aggregate"] |= optional(aggregation._best)
-    for kind in kinds_in("rules.kinds"):
-        found["aggregate"] |= {f"{k}/{o}" for k, r in rules_for(kind).items() for o in optional(r)}
-    for verb, package, function in (
-        ("predict", "prediction", "predict"),
-        ("score", "scoring", "score"),
-        ("simulate", "simulation", "blank"),
-    ):
-        for kind in kinds_in(f"{package}.kinds"):
-            if own := getattr(for_kind(f"{package}.kinds", kind), function, None):
-                found[verb] |= optional(own)
+    for kind in KINDS.values():
+        found["aggregate"] |= {f"{r.__name__}/{o}" for r in kind.rules for o in optional(r)}
+        found["score"] |= optional(kind.score)
+        found["predict"] |= optional(kind.modelling().predict)
+        found["simulate"] |= optional(kind.modelling().blank)
     return {(owner, name) for owner, names in found.items() for name in names}
 
 
@@ -308,7 +302,7 @@ def command(tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def asked(command, monkeypatch):
     """What a line asks of the package's functions, which do no work here."""
-    from alma_models.decisions import next as advising
+    from alma_models.acquisition import next as advising
 
     def run(line, config=""):
         calls.clear()

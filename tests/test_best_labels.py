@@ -12,10 +12,10 @@ import pytest
 from numpyro import handlers
 
 import alma_models as alma
-from alma_models.decisions.best import coders, members
-from alma_models.decisions.best.ballots import Ballots
-from alma_models.decisions.best.luring import Cells, LureStep
-from alma_models.decisions.best.pooling import Strengths, expected_confusion, pooled_confusion
+from alma_models.ensemble import coders, members
+from alma_models.ensemble.ballots import Ballots
+from alma_models.ensemble.luring import Cells, LureStep
+from alma_models.ensemble.pooling import Strengths, expected_confusion, pooled_confusion
 from alma_models.results import profiles
 from tests.helpers import RAGGED, read, table
 

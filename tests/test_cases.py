@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import alma_models as alma
-from alma_models.rules import rules_for
+from alma_models.kinds.registry import rules_for
 from tests.helpers import CLASS_MODELS, RAGGED, draws, read, table
 
 RULES = rules_for("classes")

@@ -9,11 +9,11 @@ from scipy.special import logsumexp, softmax
 
 import alma_models as alma
 from alma_models.data.tags import is_legal, spans_in
-from alma_models.inference.kinds.sequences import lay_out, whole
 from alma_models.inference.layout import Kept
+from alma_models.kinds.sequences.layout import lay_out, whole
+from alma_models.kinds.sequences.tables import weighted_spans
 from alma_models.likelihoods.reliable_coder import ReliableCoder
 from alma_models.likelihoods.summing import drawing
-from alma_models.results.tag_posterior import weighted_spans
 from tests.tagged import SHORT, chain_joint, given, paths, read
 
 CLASSES = 5

@@ -10,8 +10,8 @@ from scipy.special import expit, softmax
 from scipy.stats import multivariate_normal, norm
 
 import alma_models as alma
-from alma_models.inference.kinds.comparisons import lay_out
 from alma_models.inference.layout import Kept
+from alma_models.kinds.preferences.layout import lay_out
 from alma_models.likelihoods.choices import (
     BestThenWorst,
     ChoiceDesign,

@@ -8,8 +8,8 @@ import pytest
 
 import alma_models as alma
 from alma_models.cli import main
-from alma_models.criticism import class_statistics
-from alma_models.scoring.any_kind import agreement_of
+from alma_models.kinds.classes import checks as class_statistics
+from alma_models.kinds.registry import kind_of
 
 LABELS = 30_000
 MOST_BYTES = 200e6  # a byte for every two of the control item's labels would be 450 MB
@@ -42,7 +42,9 @@ def test_whatever_pairs_labels_up(coders, tmp_path, capsys):
     assert len(within_bounds(alma.agreement, data).pairs) == 60
     assert len(within_bounds(class_statistics.pairs, data).rows) == 60
     assert len(within_bounds(alma.aggregate, data).labels) == 201
-    assert within_bounds(agreement_of, data, 100_000)[1] == 1  # the report's, on every item
+    assert (
+        within_bounds(kind_of(data).agreement, data, 100_000)[1] == 1
+    )  # the report's, on every item
     table.to_csv(tmp_path / "labels.csv", index=False)
     with pytest.raises(SystemExit, match="0"):
         main(["inspect", str(tmp_path / "labels.csv")])

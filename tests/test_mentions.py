@@ -9,7 +9,7 @@ from scipy.special import betaln, logsumexp
 from scorch import conll, scores
 
 import alma_models as alma
-from alma_models.scoring.coreference import chain_scores
+from alma_models.kinds.mentions.scoring import chain_scores
 from benchmarks.ezcoref import ezcoref
 from tests.helpers import table
 

@@ -10,11 +10,11 @@ import pytest
 from scipy.special import expit
 
 import alma_models as alma
+from alma_models.acquisition import pool as next_coders
+from alma_models.acquisition.information import Judges, Leads, about_class, about_lead
+from alma_models.acquisition.next import next_labels
+from alma_models.acquisition.replay import purchase_order, replay
 from alma_models.cli.entry import main
-from alma_models.decisions import next_coders
-from alma_models.decisions.information import Judges, Leads, about_class, about_lead
-from alma_models.decisions.next import next_labels
-from alma_models.decisions.replay import purchase_order, replay
 from alma_models.plots.replay import replay as plot_replay
 from tests.helpers import read
 

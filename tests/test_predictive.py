@@ -12,9 +12,9 @@ import pytest
 from scipy.stats import binom
 
 import alma_models as alma
-from alma_models.criticism import class_statistics as statistics
 from alma_models.criticism import misfit
 from alma_models.criticism.predictive import overall_p_value
+from alma_models.kinds.classes import checks as statistics
 from tests.helpers import draws, read
 
 

@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 import alma_models as alma
 from alma_models.data.ranking import best_first, ranking_table
 from alma_models.data.ratings import Ruler
-from alma_models.results.kinds.ratings import value_table
+from alma_models.kinds.ratings.tables import value_table
 
 CHAIN = pd.DataFrame({"left": range(14), "right": range(1, 15), "label": range(14), "worker": "u"})
 

@@ -10,8 +10,8 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import alma_models as alma
-from alma_models.inference.kinds.ratings import lay_out, whole
 from alma_models.inference.layout import Kept
+from alma_models.kinds.ratings.modelling import RatingModelling
 from alma_models.likelihoods.ratings import NoisyRatings
 from tests.helpers import table
 
@@ -122,7 +122,7 @@ def test_the_mean_and_its_scores():
 def test_densities_and_integrals_equal_brute_force():
     text = "a:u=1 a:v=1.5 a:w=9 b:u=2.2 b:v=6 c:w=4.1 d:u=3 d:w=3.3 e:u="
     data = read(text, known={"d": 2.5}).modelled
-    design, labels = whole(data)
+    design, labels = RatingModelling().whole(data)
     item, coder = data.codes[:2]
     bias, scale, noise = np.array([[0.1, -0.3, 0], [1, 0.6, -1.2], [0.1, 0.15, 0.6]])
     value, prior = np.array([0.3, -0.2, 1, 7, 0]), stats.norm(0.2, 0.9)
@@ -156,7 +156,9 @@ def test_densities_and_integrals_equal_brute_force():
 def test_minibatches_hold_each_label_once(rated):
     data = rated.modelled
     kept = np.arange(len(data)) % 3 > 0
-    laid = lay_out(data, exchangeable=True, batch_size=30, kept=Kept(None, kept), track_labels=True)
+    laid = RatingModelling().lay_out(
+        data, exchangeable=True, batch_size=30, kept=Kept(None, kept), track_labels=True
+    )
     design, labels = laid.blocks
     assert labels.shape[1] == 4
     assert design.mask.sum() == kept.sum()

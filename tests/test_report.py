@@ -14,10 +14,9 @@ import pytest
 
 import alma_models as alma
 from alma_models.cli import main
-from alma_models.kinds import kinds_in
-from alma_models.report import checks, doubts, sections
+from alma_models.kinds.registry import kind_of
+from alma_models.report import checks, fields, sections
 from alma_models.report.tables import Field, percent, tabulate
-from alma_models.scoring.any_kind import agreement_of
 from tests.helpers import read, table
 
 SAVED = Path(__file__).parent / "saved"
@@ -155,7 +154,7 @@ def test_a_section_that_breaks_loses_no_other(crowd_fit, tmp_path):
 def test_what_is_capped_is_counted(report, crowd_fit, monkeypatch):
     monkeypatch.setattr(sections, "MOST_CODERS", 2)
     monkeypatch.setattr(sections, "MOST_PAIRS", 1)
-    monkeypatch.setattr(doubts, "MOST_ITEMS", 3)
+    monkeypatch.setattr(fields, "MOST_ITEMS", 3)
     best = crowd_fit.coders["accuracy"].idxmax()
     coders = crowd_fit.coders.assign(flags=np.where(crowd_fit.coders.index == best, "biased", ""))
     page = report(replace(crowd_fit, coders=coders))
@@ -182,8 +181,8 @@ def test_agreement_that_cannot_be_measured_says_why(crowd_fit):
             sections.agreement(replace(crowd_fit, data=read(rows)))
 
 
-def test_every_kind_has_its_module():
-    assert kinds_in("report.kinds") == kinds_in("results.kinds")
+def agreement_of(data):
+    return kind_of(data).agreement(data)
 
 
 def label_sets():

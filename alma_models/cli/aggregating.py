@@ -12,9 +12,8 @@ from alma_models.cli.app import app
 from alma_models.cli.folders import Folder
 from alma_models.cli.options import reads_files
 from alma_models.data import Data
+from alma_models.kinds.registry import kind_of
 from alma_models.unused import not_used
-
-EXPLANATIONS = ("members.csv", "overruled.csv", "contributions.csv", "dependence.csv")
 
 
 @app.command()
@@ -40,7 +39,7 @@ def aggregate(
     output.require_writable(out)
 
     def writes(name: str) -> bool:
-        explains = name in EXPLANATIONS and data.kind == "classes" and not rule
+        explains = name in kind_of(data).outputs(data).aggregate and not rule
         return explains or output.will_write(data, {"rule": rule}, name)
 
     folder = Folder(out, inputs, writes) if out else None

@@ -18,7 +18,8 @@ from alma_models.cli.recognition import FIT
 from alma_models.data import Annotations, Data
 from alma_models.errors import AlmaError, require_choice
 from alma_models.files import replacing, write_csv
-from alma_models.readers.public import places_of
+from alma_models.kinds.registry import kind_of
+from alma_models.loading import places_of
 
 
 @app.command()
@@ -47,9 +48,9 @@ def predict(
     fit = alma.open_fit(saved)
 
     def writes(name: str) -> bool:
-        of_pairs = name == "probabilities.csv" and fit.data.kind == "comparisons"
+        extra = kind_of(fit.data).outputs(fit.data).predict
         like = data if isinstance(data, Data) else fit.data
-        return of_pairs or output.will_write(like, {"rule": None}, name)
+        return name in extra or output.will_write(like, {"rule": None}, name)
 
     folder = Folder(out, [saved, *inputs], writes, _source_of(saved, out)) if out else None
     output.deliver(alma.predict(fit, data, seed=seed, device=device), data, folder)

@@ -2,14 +2,12 @@
 
 import re
 
-import numpy as np
-
 from alma_models.cli.app import app
 from alma_models.cli.options import reads_files
-from alma_models.data import Annotations, Data
+from alma_models.data import Data
 from alma_models.errors import AlmaError
-from alma_models.readers.reading import data_warnings
-from alma_models.scoring.any_kind import agreement_of
+from alma_models.kinds.registry import kind_of
+from alma_models.reading import data_warnings
 from alma_models.text import printable
 
 _KEYWORD = re.compile(r"\b([a-z]+)=(?:'([\w./]+)')?")
@@ -20,8 +18,7 @@ _KEYWORD = re.compile(r"\b([a-z]+)=(?:'([\w./]+)')?")
 def inspect_files(data: Data, recognised: dict[str, str]) -> None:
     """Show how files are read: their format, sizes, what is dropped, and the agreement."""
     facts = {"Files": data.source} | recognised | {"Read": str(data)}
-    if isinstance(data, Annotations):
-        facts |= _class_facts(data)
+    facts |= kind_of(data).describe(data)
     if len(data.gold):
         facts["Gold answers"] = f"{len(data.gold):,}"
     dropped = (f"{number:,} with {reason}" for reason, number in data.dropped.items())
@@ -38,30 +35,11 @@ def inspect_files(data: Data, recognised: dict[str, str]) -> None:
 
 
 def _agreement(data: Data) -> str:
+    kind = kind_of(data)
     try:
-        found, _ = agreement_of(data)
+        return kind.agreement_text(kind.agreement(data)[0])
     except AlmaError as error:
         return str(error)
-    if data.kind != "ratings":
-        return str(found)
-    alpha, low, high = found.coefficients.loc["krippendorff_alpha"]
-    if np.isnan(alpha):
-        return "Agreement is undefined: no ratings of one item by two coders, or none differ."
-    return f"Krippendorff's interval alpha is {alpha:.2f} (90% interval {low:.2f} to {high:.2f})."
-
-
-def _class_facts(data: Annotations) -> dict[str, str]:
-    usage = data.usage()
-    used = [f"{name} ({n:,})" for name, n in zip(data.classes, usage.sum(axis=0), strict=True)]
-    facts = {"Classes": ", ".join(used[:20]) + (", ..." if len(used) > 20 else "")}
-    facts["Labels per item"] = _spread(data.labels_per_item())
-    return facts if data.anonymous else facts | {"Labels per coder": _spread(usage.sum(axis=1))}
-
-
-def _spread(numbers: np.ndarray) -> str:
-    if numbers.min() == numbers.max():
-        return f"{numbers[0]:,}"
-    return f"{numbers.min():,} to {numbers.max():,}, median {np.median(numbers):,.0f}"
 
 
 def _as_flags(message: str) -> str:

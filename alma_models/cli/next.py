@@ -59,7 +59,7 @@ def next_labels(
     seed: options.Seed = 0,
 ) -> None:
     """Say what to label next, and whom to ask. FILE may be a saved fit.nc."""
-    from alma_models.decisions import next as advising
+    from alma_models.acquisition import next as advising
 
     output.require_writable(out)
     folder = (

@@ -11,11 +11,11 @@ from typer import Argument, Option
 
 import alma_models as alma
 from alma_models.errors import AlmaError, warn
+from alma_models.kinds.registry import KINDS, kinds_of_rule
 from alma_models.readers.base import Log, ReadOptions, ignored
 from alma_models.readers.files.sheets import open_sheets
 from alma_models.readers.long import FILE, stack
-from alma_models.readers.reading import examine, implied_kind
-from alma_models.rules import kinds_of_rule
+from alma_models.reading import examine, implied_kind
 
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write the results into this folder.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
@@ -147,15 +147,18 @@ def _for_read(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def _to_predict(files: list[Path], given: dict[str, Any]) -> tuple[Any, dict[str, str]]:
-    """Pairs need no outcomes. Any will do in their place, because `predict` uses none."""
+    """Some kinds need no labels. Any will do in their place, because `predict` uses none."""
     try:
         return examine(files, **given)
     except AlmaError:
-        if given["kind"] not in ("comparisons", "best_worst") or not all(map(Path.is_file, files)):
+        stand_in = KINDS[given["kind"]].placeholder if given["kind"] in KINDS else None
+        if stand_in is None or not all(map(Path.is_file, files)):
             raise
     options = ReadOptions(sheet=given["sheet"], encoding=given["encoding"])
-    pairs = stack(open_sheets(files, options, Log())).drop(columns=FILE).assign(label="first")
-    return examine(pairs, **given | {"kind": "comparisons", "label": "label"})
+    pairs = (
+        stack(open_sheets(files, options, Log())).drop(columns=FILE).assign(label=stand_in.label)
+    )
+    return examine(pairs, **given | {"kind": stand_in.kind, "label": "label"})
 
 
 def _implied_kind(arguments: dict[str, Any]) -> str | None:

@@ -14,11 +14,11 @@ from alma_models.cli.folders import Folder, Writers
 from alma_models.cli.recognition import FIT, LABELS, REPORT
 from alma_models.data import Consensus, Data
 from alma_models.data.consensus import tables_in
-from alma_models.data.mentions import Mentions
 from alma_models.errors import AlmaError, warn
 from alma_models.exporting import write_conll
 from alma_models.files import csv_text, write_csv
-from alma_models.scoring import score
+from alma_models.gold import score
+from alma_models.kinds.registry import kind_of
 from alma_models.text import printable
 
 if TYPE_CHECKING:
@@ -41,26 +41,23 @@ def tables_of(result: "Consensus | Fit", data: Any) -> dict[str, Callable[[Path]
     writers: dict[str, Callable[[Path], None]] = {
         f"{name}.csv": partial(write_csv, table) for name, table in tables.items()
     }
-    if "spans" in tables or _has_places(data):
+    if "spans" in tables or (isinstance(data, Data) and "labels.conll" in _outputs(data)):
         writers["labels.conll"] = partial(write_conll, result, data=data)
     return writers
 
 
-def will_write(data: Any, run: Mapping[str, Any], name: str) -> bool:
+def will_write(data: Data, run: Mapping[str, Any], name: str) -> bool:
     """Whether a fit or a rule with these settings gives this file, told without running it."""
-    kind, is_fit = data.kind, "rule" not in run
+    is_fit = "rule" not in run
     if is_fit and name in ("difficulty.csv", "communities.csv", "membership.csv"):
         return name in _tables_of_model(data, run)
     return {
         LABELS: True,
         "coders.csv": True,
-        "probabilities.csv": kind not in ("ratings", "comparisons", "best_worst"),
-        "spans.csv": kind == "sequences",
-        "labels.conll": kind == "sequences" or _has_places(data),
         "prevalence_by_group.csv": is_fit and len(getattr(data, "groups", ())) > 0,
         FIT: is_fit,
         REPORT: is_fit,
-    }.get(name, False)
+    }.get(name, name in _outputs(data))
 
 
 def _tables_of_model(data: Data, run: Mapping[str, Any]) -> list[str]:
@@ -73,8 +70,8 @@ def _tables_of_model(data: Data, run: Mapping[str, Any]) -> list[str]:
     return names + ["communities.csv", "membership.csv"] * has_communities
 
 
-def _has_places(data: Any) -> bool:
-    return isinstance(data, Mentions) and data.places is not None
+def _outputs(data: Data) -> tuple[str, ...]:
+    return kind_of(data).outputs(data).always
 
 
 def write_all(folder: Folder, writers: Writers) -> None:

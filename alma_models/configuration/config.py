@@ -13,7 +13,7 @@ from alma_models.configuration.runs import checked_run, kind_of, overlaid
 from alma_models.configuration.schema import ANSWERS, Table, as_list, checked_sections
 from alma_models.errors import AlmaError
 from alma_models.readers.base import names_file
-from alma_models.readers.reading import read
+from alma_models.reading import read
 from alma_models.unused import not_used
 
 

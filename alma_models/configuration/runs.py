@@ -6,9 +6,8 @@ import alma_models as alma
 from alma_models.configuration.schema import LEAST, Table, require_keywords
 from alma_models.data import Data
 from alma_models.errors import AlmaError, require_choice, require_whole
-from alma_models.kinds import kinds_in
-from alma_models.readers.reading import implied_kind
-from alma_models.rules import kinds_of_rule, rules_for
+from alma_models.kinds.registry import KINDS, kinds_of_rule, rules_for
+from alma_models.reading import implied_kind
 
 
 def overlaid(lower: Table, upper: Table) -> Table:
@@ -24,7 +23,7 @@ def overlaid(lower: Table, upper: Table) -> Table:
 
 def checked_run(run: Table) -> Table:
     if "rule" in run:
-        rules = {k: v for kind in kinds_in("rules.kinds") for k, v in rules_for(kind).items()}
+        rules = {rule.__name__: rule for kind in KINDS.values() for rule in kind.rules}
         require_choice("rule", run["rule"], rules)
         require_keywords(f"option of {run['rule']}", run.get("options", {}), rules[run["rule"]])
         return run

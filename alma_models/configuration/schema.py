@@ -9,7 +9,8 @@ from typing import Any, get_args
 
 import alma_models as alma
 from alma_models.errors import AlmaError, require_choice, require_whole
-from alma_models.readers.reading import KINDS, read
+from alma_models.kinds.registry import KINDS
+from alma_models.reading import read
 
 Table = dict[str, Any]
 
@@ -87,7 +88,7 @@ def as_list(value: Any) -> list[Any]:
 
 
 def _data_keys() -> Table:
-    own = (key for kind in KINDS.values() for key in kind.OPTIONS)
+    own = (key for kind in KINDS.values() for key in kind.options)
     keys = ["files", "public", "part", *_keywords(read), *own]
     return {key: _NOT_TEXT.get(key, str) for key in keys if key != "tokenizer"}  # a function
 

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from alma_models.criticism.elpd import Elpd, log_mean_exp, summed
-from alma_models.data import Annotations, Data
-from alma_models.data.expansion import expanded, rows_of
+from alma_models.data import Data
 from alma_models.errors import AlmaError, require_whole
 from alma_models.executors import run_all
 from alma_models.inference.binding import BoundModel
@@ -17,6 +16,7 @@ from alma_models.inference.layout import Kept
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.runner import infer
 from alma_models.inference.types import Settings
+from alma_models.kinds.registry import kind_of
 from alma_models.likelihoods.classifier import LOSS
 from alma_models.models import Model
 from alma_models.results.pointwise import pointwise
@@ -50,8 +50,8 @@ def kfold(
     require_fit(fit, "kfold")
     fit.data.require_unit(unit)
     # The copies of a pattern can part ways as items, but its labels exist only once.
-    data = fit.data
-    data = expanded(data) if unit == "label" and isinstance(data, Annotations) else data
+    kind = kind_of(fit.data)
+    data = kind.expanded(fit.data) if unit == "label" else fit.data
     bound, count = fit._bound(data), data.modelled.observations(unit)
     if LOSS in bound.structure.scores:
         raise AlmaError(
@@ -83,10 +83,7 @@ def kfold(
     p = (_predictive(bound, fit._posterior, unit, None) - elpd) * (copies > 0)
     columns = {"elpd": elpd, "p": p}
     if data is not fit.data:  # back to a row for each of the patterns' labels
-        count, codes = fit.data.observations(unit), fit.data.codes
-        source = rows_of(
-            np.repeat(range(len(codes.counts)), codes.counts), fit.data.labels_per_item()
-        )
+        count, source = fit.data.observations(unit), kind.label_sources(fit.data)
         columns = {name: np.bincount(source, v) / count.to_numpy() for name, v in columns.items()}
     return summed("kfold", unit, count, columns, problems)
 

@@ -31,7 +31,7 @@ class Findings(NamedTuple):
 def examine(fit: Fit, seed: int, replicates: int = REPLICATES) -> Findings:
     """Run every check that applies, and say what came of them."""
     try:
-        bound, known = fit._bound(), checks_of(fit.data).ADVICE
+        bound, known = fit._bound(), checks_of(fit.data).advice
     except AlmaError as error:
         return Findings({}, {}, (), (f"The predictive checks were skipped. {error}",))
     checks, skipped = run_checks(bound, fit._posterior, known, seed, replicates)
@@ -53,7 +53,7 @@ def examine(fit: Fit, seed: int, replicates: int = REPLICATES) -> Findings:
 
 
 def _advice(check: PredictiveCheck, fit: Fit) -> Advice:
-    advice = checks_of(fit.data).ADVICE[check.statistic]
+    advice = checks_of(fit.data).advice[check.statistic]
     advice = (advice.instead and advice.instead(check.table)) or advice
     first, second = (
         tuple(name for name in names if _worth_trying(name, fit))

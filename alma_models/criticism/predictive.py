@@ -2,20 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from alma_models import models
 from alma_models.criticism.replication import choose_part, replicate
-from alma_models.criticism.statistics import Inapplicable, Statistic
+from alma_models.criticism.statistics import Checks, Inapplicable, Statistic
 from alma_models.data import Data
 from alma_models.errors import AlmaError, require_choice, require_whole
 from alma_models.inference.binding import BoundModel
 from alma_models.inference.ignoring import note_unused_by_model
 from alma_models.inference.posterior import Posterior
-from alma_models.kinds import for_kind
+from alma_models.kinds.base import refusal
+from alma_models.kinds.registry import kind_of
 from alma_models.results.record import Fit
 from alma_models.scoring.coefficients import QUANTILES
 from alma_models.text import printable, table_text
@@ -117,7 +117,7 @@ def predictive_check(
         f"the items of {bound.model.name} can only be replicated all together",
         items=items and items < len(bound.data.items) and not bound.structure.independent_items,
     )
-    offered = checks_of(bound.data).STATISTICS
+    offered = checks_of(bound.data).statistics
     statistic = next(iter(offered)) if statistic is None else statistic
     require_choice("statistic", statistic, offered)
     checks, skipped = run_checks(bound, posterior, [statistic], seed, replicates, items)
@@ -128,9 +128,11 @@ def predictive_check(
     return checks[statistic]
 
 
-def checks_of(data: Data) -> Any:
-    """The module with the statistics of these data, and the advice on each."""
-    return for_kind("criticism.kinds", data.kind, "A predictive check")
+def checks_of(data: Data) -> Checks:
+    """The statistics of these data, and the advice on each."""
+    if (checks := kind_of(data).modelling().checks) is None:
+        raise refusal("A predictive check", data.kind)
+    return checks
 
 
 def run_checks(
@@ -149,7 +151,7 @@ def run_checks(
     statistics, skipped = {}, {}
     for name in names:
         try:
-            statistics[name] = checks_of(bound.data).STATISTICS[name](part.data)
+            statistics[name] = checks_of(bound.data).statistics[name](part.data)
         except Inapplicable as reason:
             sampled = used < total and not bound.data.anonymous
             skipped[name] = f"{reason} (in a sample of {used:,} items)" if sampled else str(reason)
@@ -162,7 +164,7 @@ def run_checks(
     checks = {}
     for name, found in statistics.items():
         stacked = np.array(counts.pop(name), float)
-        title = checks_of(bound.data).ADVICE[name].title
+        title = checks_of(bound.data).advice[name].title
         about = name, title, posterior is None, bound.model.name, replicates, notes + found.notes
         checks[name] = PredictiveCheck(_table(found, stacked), overall_p_value(stacked), *about)
     return checks, skipped

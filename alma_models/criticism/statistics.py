@@ -1,7 +1,7 @@
 """What predictive checks look at. Each statistic is a set of counts out of fixed totals."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,3 +29,10 @@ class Advice(NamedTuple):
     models: tuple[str, ...]
     otherwise: tuple[str, ...] = ()  # for data that none of those accepts
     instead: Callable[[pd.DataFrame], "Advice | None"] | None = None  # for some patterns of misfit
+
+
+class Checks(NamedTuple):
+    """A kind's statistics by name, the default first, and the advice on each."""
+
+    statistics: dict[str, Callable[[Any], Statistic]]
+    advice: dict[str, Advice]

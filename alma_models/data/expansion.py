@@ -31,3 +31,8 @@ def expanded(data: Annotations) -> Annotations:
         features=data.features and data.features.take(source),
         codes=Codes(item, codes.coder[rows], codes.label[rows], *per_item),
     )
+
+
+def label_sources(data: Annotations) -> np.ndarray:
+    """For each label of `expanded`, the one that it copies."""
+    return rows_of(np.repeat(np.arange(len(data.items)), data.codes.counts), data.labels_per_item())

@@ -25,12 +25,11 @@ from alma_models.inference.inspection import read_model
 from alma_models.inference.layout import BLOCK_CELLS, Block, Layout
 from alma_models.inference.problem import Problem, Program
 from alma_models.inference.structure import Structure
-from alma_models.kinds import for_kind
+from alma_models.kinds.registry import kind_named
 from alma_models.models import REGISTRY, Model
 
 FLOAT32_LABELS = 500_000  # beyond this, float32 blurs the differences of energy that NUTS needs
 PARAMETER_WORK = 20  # a parameter costs about as much as this many labels under one class
-_KINDS = "inference.kinds"
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class BoundModel:
                 "Check the label column, or declare the other classes with classes=."
             )
         with jax.default_device(host_device()):
-            priors, whole = model.priors_for(data), for_kind(_KINDS, kind).whole(data)
+            priors, whole = model.priors_for(data), kind_named(kind).modelling().whole(data)
             priors = jax.device_get(priors)
             bound = cls(model, data, kind, whole, priors, *read_model(model, whole, priors))
         if data.anonymous and bound.structure.within("coder"):
@@ -103,7 +102,7 @@ class BoundModel:
         tables = 8 * max(self.structure.size, self.structure.emissions)
         cells = max(BLOCK_CELLS, tables) // self.structure.states
         arrangement.setdefault("block_cells", cells)
-        lay_out = for_kind(_KINDS, self.kind).lay_out
+        lay_out = kind_named(self.kind).modelling().lay_out
         layout = lay_out(self.data, exchangeable=exchangeable, shards=len(devices), **arrangement)
         already = jax.dtypes.canonicalize_dtype(float) == np.float64
         precise = precise or already or len(self.data) > FLOAT32_LABELS

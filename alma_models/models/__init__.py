@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from alma_models.data import Data
 from alma_models.errors import require_choice
+from alma_models.kinds.registry import kind_of
 from alma_models.models import classes, learning, mentions, preferences, ratings, sequences
 from alma_models.models.classes import *  # noqa: F403
 from alma_models.models.declaration import Model, model
@@ -19,13 +20,6 @@ REGISTRY: dict[str, Model] = {
     for name in family.__all__
 }
 DEFAULT = "dawid_skene"
-_DEFAULTS = {
-    "sequences": "bsc",
-    "mentions": "mpa",
-    "comparisons": "bradley_terry",
-    "best_worst": "best_worst",
-    "ratings": "rating",
-}
 
 __all__ = ["Model", "model"]
 __all__ += list(REGISTRY)
@@ -35,7 +29,7 @@ ModelLike = str | Model | Callable[..., None]
 
 def default_for(data: Data) -> Model:
     """The model to fit when none is named."""
-    return REGISTRY[_DEFAULTS.get(data.kind, "pooled" if data.anonymous else DEFAULT)]
+    return resolve(kind_of(data).default_model(data))
 
 
 def resolve(chosen: ModelLike) -> Model:

@@ -8,10 +8,10 @@ from scipy.stats import beta
 from alma_models.criticism.predictive import PredictiveCheck
 from alma_models.data import Annotations
 from alma_models.errors import AlmaError, require_whole
+from alma_models.kinds.classes.scoring import Result, confidence_and_credit
 from alma_models.plots import canvas
 from alma_models.plots.canvas import BLUE, GREY, RED, plain
 from alma_models.scoring.coefficients import QUANTILES
-from alma_models.scoring.kinds.classes import Result, confidence_and_credit
 
 _AXIS_NOUNS = {"pairs": "agreement", "labels": "frequency"}
 _MOST_BARS = 100

@@ -212,11 +212,11 @@ class KindReader(Protocol):
     """The last stage, from a long table to the record of one kind."""
 
     @property
-    def OPTIONS(self) -> tuple[str, ...]:
+    def options(self) -> tuple[str, ...]:
         """The options that it takes, beside the GENERAL ones."""
 
     @property
-    def TRAITS(self) -> Traits: ...
+    def traits(self) -> Traits: ...
 
     def recognises(self, table: pd.DataFrame) -> bool:
         """Whether a table's own columns show that it is of this kind."""

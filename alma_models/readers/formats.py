@@ -33,7 +33,7 @@ def formats_for(kinds: Mapping[str, KindReader]) -> dict[str, Format]:
         "long": Format("a row per label", partial(long.convert, kinds=kinds)),
         "wide": Format("a column per coder", wide.convert),
         "mace": Format(headless, wide.convert, answers=answers_by_line),
-        **{name: own for kind in kinds.values() for name, own in kind.TRAITS.formats.items()},
+        **{name: own for kind in kinds.values() for name, own in kind.traits.formats.items()},
         "by_coder": Format("JSON nested by coder, then item", _from_nested),
         "by_item": Format("JSON nested by item, then coder", _from_nested),
         **{name: Format(tool.title, tool.checked) for name, tool in EXPORTS.items()},
@@ -81,7 +81,7 @@ def _format(sheet: Sheet, options: ReadOptions, kinds: Mapping[str, KindReader],
     for name, tool in EXPORTS.items():
         if tool.recognises(table):
             return name
-    if options.kind is not None and not kinds[options.kind].TRAITS.wide:
+    if options.kind is not None and not kinds[options.kind].traits.wide:
         return "long"
     if isinstance(options.coder, list | tuple):
         return "wide"

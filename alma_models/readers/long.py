@@ -38,7 +38,7 @@ def convert(
         )
         if coder is None:
             shown = kind_of(table, kinds)
-            if (kind := options.kind or shown) is None or kinds[kind].TRAITS.needs_coders:
+            if (kind := options.kind or shown) is None or kinds[kind].traits.needs_coders:
                 if shown is None:
                     _require_one_coder_each(table, options)
                 coder = coder_from_files(table, log, "No column names the coders")

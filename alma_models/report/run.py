@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from alma_models.readers.reading import data_warnings
+from alma_models.reading import data_warnings
 from alma_models.report.page import Content, Facts
 from alma_models.report.tables import as_text
 from alma_models.results.record import Fit

@@ -1,18 +1,17 @@
 """The sections on what was found: the results, agreement, the coders and the doubtful items."""
 
 import re
-from typing import Any
 
 import numpy as np
 
 from alma_models.errors import AlmaError
-from alma_models.kinds import for_kind
+from alma_models.gold import score
+from alma_models.kinds.base import Wording
+from alma_models.kinds.registry import kind_of
 from alma_models.report.fields import FLAGS, fields_of, usual
 from alma_models.report.page import Content, Facts, Finding, Gist, Part, Tone
 from alma_models.report.tables import Field, decimal, tabulate
 from alma_models.results.record import Fit
-from alma_models.scoring import score
-from alma_models.scoring.any_kind import agreement_of
 from alma_models.text import counted
 
 MOST_CODERS = 1000
@@ -41,7 +40,7 @@ _LEVELS: tuple[tuple[float, Tone, str, str], ...] = (
 
 
 def results(fit: Fit) -> Content:
-    summary = for_kind("results.kinds", fit.data.kind)
+    summary = kind_of(fit.data).modelling()
     parts: list[Part] = [[*summary.facts(fit), *_against_gold(fit)]]
     for caption, table in summary.shown(fit).items():
         if "flags" not in table:  # the coders have a section of their own
@@ -51,9 +50,9 @@ def results(fit: Fit) -> Content:
 
 
 def agreement(fit: Fit) -> Content:
-    found, share = agreement_of(fit.data, MOST_PAIRS)
+    found, share = kind_of(fit.data).agreement(fit.data, MOST_PAIRS)
     alpha = found.coefficients.loc["krippendorff_alpha", "estimate"]
-    question = _kind(fit).QUESTION
+    question = _wording(fit).question
     basis = f"{counted(found.items, question)} that two or more coders saw"
     if np.isnan(alpha):
         if not found.items:
@@ -68,7 +67,7 @@ def agreement(fit: Fit) -> Content:
     rough = [f"This is rough, since it rests on only {basis}."] * (found.items < FEW)
     parts: list[Part] = [
         Finding(tone, f"Agreement is {level}", [meaning, *rough]),
-        f"This is how far coders {_kind(fit).AGREE_ON}, before any model. On the scale of alpha "
+        f"This is how far coders {_wording(fit).agree_on}, before any model. On the scale of alpha "
         "and kappa, 1 is full agreement, and 0 is what chance would give.",
         tabulate("", table.rename_axis("measure"), {"value": Field("Value", decimal)}, note),
     ]
@@ -78,7 +77,7 @@ def agreement(fit: Fit) -> Content:
 def coders(fit: Fit) -> Content:
     if fit.data.anonymous:
         raise AlmaError("These data do not say who gave each label, so no coder can be judged.")
-    table, fields = fit.coders, usual("flags") | _kind(fit).CODERS
+    table, fields = fit.coders, usual("flags") | _wording(fit).coders
     by = next(name for name, field in fields.items() if field.bar)
     unjudged = (table["flags"] == "too few labels").to_numpy()
     flagged = (table["flags"] != "").to_numpy() & ~unjudged
@@ -104,7 +103,7 @@ def coders(fit: Fit) -> Content:
 
 
 def items(fit: Fit) -> Content:
-    doubts = _kind(fit).doubts(fit)
+    doubts = kind_of(fit.data).modelling().doubts(fit)
     caption = f"{doubts.noun}{' needs' if doubts.total == 1 else 's need'} a second look"
     gist = None if doubts.total is None else Gist(f"{doubts.total:,}", caption)
     if doubts.total == 0:
@@ -122,8 +121,8 @@ def items(fit: Fit) -> Content:
     return Content([doubts.explanation, tabulate("", doubts.rows, doubts.fields, note)], gist)
 
 
-def _kind(fit: Fit) -> Any:
-    return for_kind("report.kinds", fit.data.kind, "A report")
+def _wording(fit: Fit) -> Wording:
+    return kind_of(fit.data).modelling().wording
 
 
 def _bound_last(column: str) -> str:

@@ -1,15 +1,77 @@
-"""Names and settings as JSON that gives back the same types, without pickle."""
+"""Records and tables as named arrays, and the rest as JSON that gives back the same types."""
 
 import datetime
 import decimal
 import uuid
 from collections.abc import Callable, Mapping
-from typing import Any
+from dataclasses import fields
+from typing import Any, get_args, get_type_hints
 
 import numpy as np
 import pandas as pd
 
+from alma_models.data import Data
 from alma_models.errors import warn
+
+Arrays = dict[str, np.ndarray]
+
+
+def store_record(data: Data, arrays: Arrays) -> dict[str, Any]:
+    """Put the data's arrays into `arrays`, and return the rest.
+
+    A field that holds arrays is a named tuple or a mapping of them.
+    """
+    rest = {}
+    for name in (entry.name for entry in fields(data)):
+        value = getattr(data, name)
+        if name == "parameters" or hasattr(value, "_asdict"):
+            parts = dict(value) if name == "parameters" else value._asdict()
+            arrays |= {f"{name}.{k}": v for k, v in parts.items() if isinstance(v, np.ndarray)}
+            value = {k: v for k, v in parts.items() if not isinstance(v, np.ndarray)}
+        rest[name] = value
+    return rest
+
+
+def restore_record(record: type[Data], rest: dict[str, Any], arrays: Arrays) -> Data:
+    """The reverse of `store_record`."""
+    values, hints = dict(rest), get_type_hints(record)
+    for name in (entry.name for entry in fields(record)):
+        if isinstance(rest.get(name, {}), dict) and (parts := _under(name, arrays)):
+            make = dict if name == "parameters" else (*get_args(hints[name]), hints[name])[0]
+            values[name] = make(**parts, **rest.get(name, {}))
+    return record(**values)
+
+
+def store_table(table: pd.DataFrame, name: str, arrays: Arrays) -> list[list[Any]]:
+    """Put the columns into `arrays`. Those of names go in as codes, with the names returned."""
+    columns = []
+    for position, (heading, column) in enumerate(table.items()):
+        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+        values, names = (
+            (column.to_numpy(), None) if plain else pd.factorize(column, use_na_sentinel=False)
+        )
+        arrays[f"{name}.{position}"] = values
+        columns.append([heading, names])
+    return columns
+
+
+def restore_table(
+    columns: list[list[Any]], name: str, arrays: Arrays, index: pd.Index
+) -> pd.DataFrame:
+    """The reverse of `store_table`."""
+    own = _under(name, arrays)
+    return pd.DataFrame(
+        {
+            heading: own[str(position)] if names is None else names[own[str(position)]]
+            for position, (heading, names) in enumerate(columns)
+        },
+        index=index,
+    )
+
+
+def _under(name: str, arrays: Arrays) -> Arrays:
+    return {k.removeprefix(f"{name}."): v for k, v in arrays.items() if k.startswith(f"{name}.")}
+
 
 # Subclasses come before their parents.
 _AS_TEXT: dict[str, tuple[type, Callable[[str], Any]]] = {

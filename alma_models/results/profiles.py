@@ -114,8 +114,12 @@ def accuracy_by_class(data: Annotations, draws: np.ndarray) -> dict[str, np.ndar
 
 def confusion_table(data: Annotations, matrices: np.ndarray) -> pd.DataFrame:
     """Coders x classes x labels, as a row for each coder and true class."""
-    rows = _with_classes(data.coders.rename("coder"), data)
-    return pd.DataFrame(matrices.reshape(len(rows), -1), rows, data.classes.rename("label"))
+    rows, columns = confusion_axes(data)
+    return pd.DataFrame(matrices.reshape(len(rows), -1), rows, columns)
+
+
+def confusion_axes(data: Annotations) -> tuple[pd.Index, pd.Index]:
+    return _with_classes(data.coders.rename("coder"), data), data.classes.rename("label")
 
 
 def _with_classes(names: pd.Index, data: Annotations) -> pd.MultiIndex:

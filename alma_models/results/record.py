@@ -2,22 +2,25 @@
 
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic
 
 import pandas as pd
 
 from alma_models.data import Data
+from alma_models.data.consensus import tables_in
 from alma_models.errors import AlmaError
 from alma_models.files import StrPath
 from alma_models.inference.binding import BoundModel
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.types import Run
-from alma_models.models import Model
-from alma_models.results import summary
+from alma_models.kinds.base import D
+from alma_models.kinds.registry import kind_of
+from alma_models.models import Model, ModelLike
+from alma_models.results.summary import Summary
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit:
+class Fit(Generic[D]):
     """A fitted model. What can be done with one is a function: `diagnose`, `loo`, `predict`...
 
     The tables are described here for class labels; the manual's page on each other kind gives its
@@ -68,7 +71,7 @@ class Fit:
     communities: pd.DataFrame | None = None
     membership: pd.DataFrame | None = None
     spans: pd.DataFrame | None = None
-    data: Any
+    data: D
     model: Model | None
     model_name: str
     run: Run
@@ -98,22 +101,29 @@ class Fit:
         """
         from alma_models.results.arviz_adapter import to_arviz
 
-        return to_arviz(self, log_likelihood, unit)
+        has_model = self.model is not None
+        return to_arviz(self.data, self._posterior, self._bound, has_model, log_likelihood, unit)
 
     def save(self, path: StrPath) -> None:
         """Write a netCDF file for `open_fit`. An existing file is replaced only by a whole one."""
-        from alma_models.results.storage import save_fit
+        from alma_models.results import storage  # xarray is slow to import
 
-        save_fit(self, path)
+        about = self.model, self.model_name, self.run, self._posterior, self._settings
+        storage.save(storage.Saved(tables_in(self), self.data, *about), path)
 
     def __repr__(self) -> str:
-        return summary.as_text(self)
+        return self._summary().as_text()
 
     def _repr_html_(self) -> str:
-        return summary.as_html(self)
+        return self._summary().as_html()
 
     def __getstate__(self) -> dict[str, Any]:
         return {entry.name: getattr(self, entry.name) for entry in fields(self)}
+
+    def _summary(self) -> Summary:
+        kind = kind_of(self.data).modelling()
+        heading = f"{self.model_name} by {self.method}, on {self.data}"
+        return Summary.of(heading, self.run, kind.facts(self), kind.shown(self))
 
     def _bound(self, data: Data | None = None) -> BoundModel:
         if self.model is None:
@@ -122,6 +132,30 @@ class Fit:
                 f"hold. Open it with open_fit(path, model={self.model_name})."
             )
         return BoundModel.of(self.model, self.data if data is None else data)
+
+
+def open_fit(path: StrPath, model: ModelLike | None = None) -> Fit[Any]:
+    """Open a fit that `Fit.save` wrote. No code in the file is run.
+
+    Parameters
+    ----------
+    path : path
+    model : Model or function, optional
+        For a fit of your own model, its code. Only `loo`, `waic`, `predict`, `simulate` and the
+        log likelihood in `idata` need it.
+    """
+    from alma_models.results import storage
+
+    saved = storage.load(path, model)
+    return Fit(
+        **saved.tables,
+        data=saved.data,
+        model=saved.model,
+        model_name=saved.model_name,
+        run=saved.run,
+        _posterior=saved.posterior,
+        _settings=saved.settings,
+    )
 
 
 def require_fit(value: object, needed_by: str) -> None:

@@ -1,44 +1,57 @@
 """A fit as a netCDF file. `docs/saved-fits.md` describes the format."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from alma_models import models
-from alma_models.data import Annotations, Data
-from alma_models.data.consensus import tables_in
+from alma_models.data import Data
 from alma_models.errors import AlmaError
 from alma_models.files import StrPath, replacing
 from alma_models.inference.posterior import Posterior, draws_given_counts
 from alma_models.inference.types import Run
-from alma_models.kinds import for_kind
-from alma_models.results.encoding import decode, encode
-from alma_models.results.flattening import restore_record, restore_table, store_record, store_table
+from alma_models.kinds.registry import DEFAULT_KIND, kind_named, kind_of
+from alma_models.results.encoding import (
+    decode,
+    encode,
+    restore_record,
+    restore_table,
+    store_record,
+    store_table,
+)
 from alma_models.results.labelled import dataset, posterior_datasets
-from alma_models.results.profiles import confusion_table
-from alma_models.results.record import Fit
 from alma_models.unused import not_used
 from alma_models.version import __version__
 
 FORMAT_VERSION = 1
 _SELECTED_VALUES = 2_000_000
 _ABOUT_POSTERIOR = ("dims", "coords", "dirichlet_draws", "seed")
-_MATRICES = ("probabilities", "confusion")  # of class labels: their names are those of the data
 
 
-def save_fit(fit: Fit, path: StrPath) -> None:
+class Saved(NamedTuple):
+    """The parts of a `Fit`."""
+
+    tables: Mapping[str, Any]
+    data: Data
+    model: models.Model | None
+    model_name: str
+    run: Run
+    posterior: Posterior
+    settings: dict[str, Any]
+
+
+def save(fit: Saved, path: StrPath) -> None:
     """See `Fit.save`."""
-    data, posterior = fit.data, fit._posterior
-    registered = models.REGISTRY.get(fit.model_name)
-    arrays: dict[str, Any] = {}
-    tables, usual = tables_in(fit), _usual_rows(data)
-    if isinstance(data, Annotations):
-        arrays |= {name: tables.pop(name).to_numpy() for name in _MATRICES}
+    data, posterior, tables = fit.data, fit.posterior, dict(fit.tables)
+    registered, kind = models.REGISTRY.get(fit.model_name), kind_of(data).modelling()
+    arrays = {name: tables.pop(name).to_numpy() for name in kind.matrices(data)}
+    usual = kind.usual_rows(data)
     metadata = {
         "kind": data.kind,
         "data": store_record(data, arrays),
@@ -47,7 +60,7 @@ def save_fit(fit: Fit, path: StrPath) -> None:
             "built_in": bool(
                 registered and fit.model and fit.model.function is registered.function
             ),
-            "settings": fit._settings,
+            "settings": fit.settings,
         },
         "run": asdict(fit.run),
         "posterior": {name: getattr(posterior, name) for name in _ABOUT_POSTERIOR},
@@ -87,16 +100,8 @@ def _encoding(group: str, variable: xr.DataArray) -> dict[str, Any]:
     return {"fletcher32": True, "zlib": True, "complevel": 2, "shuffle": True, "chunksizes": chunks}
 
 
-def open_fit(path: StrPath, model: models.ModelLike | None = None) -> Fit:
-    """Open a fit that `Fit.save` wrote. No code in the file is run.
-
-    Parameters
-    ----------
-    path : path
-    model : Model or function, optional
-        For a fit of your own model, its code. Only `loo`, `waic`, `predict`, `simulate` and the
-        log likelihood in `idata` need it.
-    """
+def load(path: StrPath, model: models.ModelLike | None) -> Saved:
+    """See `open_fit`."""
     path = Path(path).expanduser()
     if not path.is_file():
         raise AlmaError(f"There is no file {path}. Check the path.")
@@ -122,23 +127,25 @@ def _require_known_format(path: Path, attributes: dict[Any, Any]) -> None:
         )
 
 
-def _restore(tree: xr.DataTree, code: models.ModelLike | None) -> Fit:
+def _restore(tree: xr.DataTree, code: models.ModelLike | None) -> Saved:
     def group(name: str) -> dict[str, np.ndarray]:
         variables = tree[name].data_vars.items() if name in tree.children else ()
         return {str(key): variable.to_numpy() for key, variable in variables}
 
     arrays = group("alma")
     metadata = decode(json.loads(arrays["metadata"].tobytes()))
-    data = restore_record(_record_of(metadata.get("kind", "classes")), metadata["data"], arrays)
-    indexes = _usual_rows(data) | {name: rows for name, (rows, _) in metadata["axes"].items()}
+    kind = kind_named(metadata.get("kind", DEFAULT_KIND), "This version")
+    data, modelling = restore_record(kind.record, metadata["data"], arrays), kind.modelling()
+    indexes = modelling.usual_rows(data) | {
+        name: rows for name, (rows, _) in metadata["axes"].items()
+    }
     tables: dict[str, Any] = {}
     for name, columns in metadata["tables"].items():
         tables[name] = restore_table(columns, name, arrays, indexes[name])
         if name in metadata["axes"]:
             tables[name].columns = metadata["axes"][name][1]
-    if isinstance(data, Annotations):
-        tables["probabilities"] = pd.DataFrame(arrays["probabilities"], data.items, data.classes)
-        tables["confusion"] = confusion_table(data, arrays["confusion"])
+    for name, axes in modelling.matrices(data).items():
+        tables[name] = pd.DataFrame(arrays[name], *axes)
     values = group("concentrations") or group("posterior")
     posterior = Posterior(values, stats=group("sample_stats"), **metadata["posterior"])
     if counts := group("counts"):
@@ -146,15 +153,9 @@ def _restore(tree: xr.DataTree, code: models.ModelLike | None) -> Fit:
         drawn = draws_given_counts(posterior.seed, priors, counts)
         values = {name: drawn[name] for name in values}
         posterior = replace(posterior, values=values, counts=counts, prior_counts=priors)
-    return Fit(
-        **tables,
-        data=data,
-        model=_restore_model(code, **metadata["model"]),
-        model_name=metadata["model"]["name"],
-        run=Run(**metadata["run"]),
-        _posterior=posterior,
-        _settings=metadata["model"]["settings"],
-    )
+    about, run = metadata["model"], Run(**metadata["run"])
+    model = _restore_model(code, **about)
+    return Saved(tables, data, model, about["name"], run, posterior, about["settings"])
 
 
 def _restore_model(
@@ -169,17 +170,3 @@ def _restore_model(
     overruled = {k: repr(v) != repr(restored.settings[k]) for k, v in model.settings.items()}
     not_used("a saved fit keeps the settings that it was made with", **overruled)
     return restored
-
-
-def _record_of(kind: str) -> type[Data]:
-    if kind == Annotations.kind:
-        return Annotations
-    return getattr(for_kind("data", kind, "This version"), kind.title().replace("_", ""))
-
-
-def _usual_rows(data: Data) -> dict[str, pd.Index]:
-    """The rows that tables have unless the file says otherwise."""
-    rows = {"labels": data.items, "coders": data.coders}
-    if isinstance(data, Annotations):
-        rows["prevalence"] = data.classes.rename("true_class")
-    return rows

@@ -2,16 +2,13 @@
 
 from collections.abc import Iterable
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
+from alma_models.data import Data
 from alma_models.inference.types import Run
-from alma_models.kinds import for_kind
 from alma_models.text import counted, printable, table_text
-
-if TYPE_CHECKING:
-    from alma_models.results.record import Fit
 
 SURE = 0.95
 ROWS_SHOWN = 8
@@ -40,44 +37,40 @@ def verdict(run: Run) -> str:
     return f"The chains converged: {figures}."
 
 
-def as_text(fit: "Fit") -> str:
-    lines = [printable(line) for line in (_heading(fit), verdict(fit.run), *_facts(fit))]
-    for caption, table in _tables(fit).items():
-        lines += ["", caption, table_text(table)]
-    return "\n".join(lines)
+class Summary(NamedTuple):
+    """What a fit shows of itself. The kind of data chooses the facts and the tables."""
 
+    heading: str
+    run: Run
+    facts: list[str]
+    tables: dict[str, pd.DataFrame]
 
-def as_html(fit: "Fit") -> str:
-    colour = "#c62828" if fit.run.problems else "#2e7d32"
-    parts = [
-        f"<p><strong>{escape(_heading(fit))}</strong></p>",
-        f'<p style="border-left: 4px solid {colour}; padding-left: .6em">'
-        f"{escape(verdict(fit.run))}</p>",
-        f"<ul>{''.join(f'<li>{escape(fact)}</li>' for fact in _facts(fit))}</ul>",
-    ]
-    for caption, table in _tables(fit).items():
-        parts += [
-            f"<p>{escape(caption)}</p>",
-            table.to_html(float_format="{:.3f}".format, border=0),
+    @classmethod
+    def of(cls, heading: str, run: Run, facts: list[str], tables: dict[str, pd.DataFrame]) -> Self:
+        if run.chosen_because:
+            facts = [*facts, f"Method: auto chose {run.method}, because {run.chosen_because}."]
+        tables = {caption: table.dropna(axis=1, how="all") for caption, table in tables.items()}
+        return cls(heading, run, [*facts, *run.notes], tables)
+
+    def as_text(self) -> str:
+        lines = [printable(line) for line in (self.heading, verdict(self.run), *self.facts)]
+        for caption, table in self.tables.items():
+            lines += ["", caption, table_text(table)]
+        return "\n".join(lines)
+
+    def as_html(self) -> str:
+        colour = "#c62828" if self.run.problems else "#2e7d32"
+        parts = [
+            f"<p><strong>{escape(self.heading)}</strong></p>",
+            f'<p style="border-left: 4px solid {colour}; padding-left: .6em">'
+            f"{escape(verdict(self.run))}</p>",
+            f"<ul>{''.join(f'<li>{escape(fact)}</li>' for fact in self.facts)}</ul>",
         ]
-    # The classes stop MathJax from reading a name between dollar signs as a formula.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
-
-
-def _heading(fit: "Fit") -> str:
-    return f"{fit.model_name} by {fit.method}, on {fit.data}"
-
-
-def _facts(fit: "Fit") -> list[str]:
-    facts = for_kind("results.kinds", fit.data.kind).facts(fit)
-    if fit.run.chosen_because:
-        facts.append(f"Method: auto chose {fit.method}, because {fit.run.chosen_because}.")
-    return [*facts, *fit.run.notes]
-
-
-def _tables(fit: "Fit") -> dict[str, pd.DataFrame]:
-    tables = for_kind("results.kinds", fit.data.kind).shown(fit)
-    return {caption: table.dropna(axis=1, how="all") for caption, table in tables.items()}
+        for caption, table in self.tables.items():
+            parts.append(f"<p>{escape(caption)}</p>")
+            parts.append(table.to_html(float_format="{:.3f}".format, border=0))
+        # The classes stop MathJax from reading a name between dollar signs as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
 def sureness(labels: pd.DataFrame, noun: str, counts: Any = 1) -> str:
@@ -87,17 +80,19 @@ def sureness(labels: pd.DataFrame, noun: str, counts: Any = 1) -> str:
     return f"Labels: {sure} at {SURE:.0%} confidence or more, {ties:,} too close to call."
 
 
-def flag_counts(fit: "Fit", flags: Iterable[str]) -> list[str]:
+def flag_counts(data: Data, coders: pd.DataFrame, flags: Iterable[str]) -> list[str]:
     """How many coders have each flag, if there are coders."""
-    raised = {flag: fit.coders["flags"].str.contains(flag).sum() for flag in flags}
+    raised = {flag: coders["flags"].str.contains(flag).sum() for flag in flags}
     listing = ", ".join(f"{flag} {number:,}" for flag, number in raised.items() if number)
-    return [] if fit.data.anonymous else [f"Coders flagged: {listing or 'none'}."]
+    return [] if data.anonymous else [f"Coders flagged: {listing or 'none'}."]
 
 
-def least_accurate(fit: "Fit", by: str = "accuracy") -> dict[str, pd.DataFrame]:
+def least_accurate(
+    data: Data, coders: pd.DataFrame, by: str = "accuracy"
+) -> dict[str, pd.DataFrame]:
     """The coders who are lowest by a column, under a caption, if there are coders."""
-    if fit.data.anonymous:
+    if data.anonymous:
         return {}
-    coders = fit.coders[["labels", by, f"{by}_low", f"{by}_high", "flags"]]
+    coders = coders[["labels", by, f"{by}_low", f"{by}_high", "flags"]]
     caption = "Coders" if len(coders) <= ROWS_SHOWN else "The least accurate coders"
     return {caption: coders.sort_values(by, kind="stable").head(ROWS_SHOWN)}

@@ -7,7 +7,7 @@ from seqeval.metrics import classification_report
 
 import alma_models as alma
 from alma_models.data.tags import spans_in
-from alma_models.scoring.span_errors import span_errors
+from alma_models.kinds.sequences.profiles import span_errors
 from tests.tagged import SHORT, by_sequence, is_legal, read, table
 
 TEXT = "Ada Byron Bob met in New York City"

@@ -8,9 +8,9 @@ import pytest
 
 import alma_models as alma
 from alma_models.cli.options import READING, reads_files
+from alma_models.kinds.classes import reading as classes
+from alma_models.kinds.registry import KINDS
 from alma_models.readers.base import Traits
-from alma_models.readers.kinds import classes
-from alma_models.readers.reading import KINDS
 
 LONG = pd.DataFrame({"item": list("aabb"), "coder": list("uvuv"), "label": list("xxyx")})
 WIDE = pd.DataFrame({"item": list("ab"), "rater1": ["x+y", "x"], "rater2": ["y", "x"]})
@@ -77,8 +77,8 @@ def test_a_kinds_own_option_reaches_it(monkeypatch, table, format):
         log.note(f"In {options.extra['unit']}.")
         return classes.from_table(table, log, options)
 
-    own = {"OPTIONS": (*classes.OPTIONS, "unit"), "from_table": from_table}
-    toy = SimpleNamespace(TRAITS=Traits(wide=True), recognises=lambda table: False, **own)
+    own = {"options": (*classes.OPTIONS, "unit"), "from_table": from_table}
+    toy = SimpleNamespace(traits=Traits(wide=True), recognises=lambda table: False, **own)
     monkeypatch.setitem(KINDS, "toy", toy)
     assert alma.read(table, kind="toy", format=format, unit="cm").notices == ("In cm.",)
 

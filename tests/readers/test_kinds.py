@@ -11,10 +11,11 @@ import pytest
 
 import alma_models as alma
 from alma_models.cli import main
+from alma_models.kinds.registry import KINDS
 from alma_models.readers.base import Log, ReadOptions
 from alma_models.readers.files.sheets import open_sheets
 from alma_models.readers.formats import as_long, formats_for
-from alma_models.readers.reading import KINDS, examine
+from alma_models.reading import examine
 from tests.readers import exports
 from tests.readers.exports import annotation, as_csv, as_lines, as_workbook, as_zip, reading, saved
 from tests.readers.test_invariance import survives

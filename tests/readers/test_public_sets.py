@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import alma_models as alma
-from alma_models.readers import public
+from alma_models import loading as public
 
 CONTENT = b"item,coder,label\na,u,x\nb,u,y\n"
 

@@ -1,0 +1,47 @@
+"""`next_labels`: which labels to buy next, and whether to buy any."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import pandas as pd
+
+from alma_models.acquisition.pool import NextLabels, Pool
+from alma_models.errors import UnreliableFitWarning, require_whole, warn
+from alma_models.kinds.registry import kind_of, require_kind
+from alma_models.reading import as_annotations
+
+
+def next_labels(
+    source: Any,
+    top: int | None = None,
+    *,
+    coders: Iterable[Hashable] | None = None,
+    per_coder: int | None = None,
+    seed: int = 0,
+) -> NextLabels:
+    """Rank items, or pairs, by what one more label is expected to tell, and say whom to ask.
+
+    Nobody is asked about something that they have labelled, and known answers are left out.
+
+    Parameters
+    ----------
+    source : Fit or annotations
+        Or anything that `read` takes without options. Given class labels or label sets, it goes by
+        the calibrated probabilities of `aggregate`; given other data, by their default model.
+    top : int, optional
+        How many to list. By default every item, or as many pairs as there are items, up to 1,000.
+    coders : list, optional
+        Who is available: by default, everyone in the data. A new name is a typical coder.
+    per_coder : int, optional
+        The most that one coder is asked for.
+    seed : int
+    """
+    for name, value in (("top", top), ("per_coder", per_coder)):
+        require_whole(name, 1 if value is None else value, 1)
+    require_whole("seed", seed, 0)
+    fit = source if hasattr(source, "run") and not isinstance(source, pd.DataFrame) else None
+    data = as_annotations(source) if fit is None else fit.data
+    require_kind("next_labels", data.kind, lambda kind: kind.suggests)
+    if fit is not None and fit.run.problems:
+        warn(f"The fit failed its checks. {' '.join(fit.run.problems)}", UnreliableFitWarning)
+    return kind_of(data).suggest(data, fit, Pool.of(data, coders, per_coder), top, seed)

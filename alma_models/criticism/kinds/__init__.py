@@ -1,1 +1,0 @@
-"""The predictive checks of each kind of data."""

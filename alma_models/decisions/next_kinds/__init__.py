@@ -1,1 +1,0 @@
-"""For each kind of data, `suggest`: what `next_labels` returns."""

@@ -1,1 +1,0 @@
-"""How each kind of data is laid out for a model."""

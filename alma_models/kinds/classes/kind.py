@@ -1,0 +1,58 @@
+"""Class labels: each coder puts an item in one class."""
+
+from typing import Any
+
+import numpy as np
+
+from alma_models.data import Annotations, expansion
+from alma_models.kinds.base import Kind, Modelling, Outputs
+from alma_models.kinds.classes import acquisition, reading, scoring
+from alma_models.kinds.classes.rules import RULES, ensemble_labels
+from alma_models.scoring.any_kind import agreement_of
+from alma_models.scoring.coefficients import Agreement
+
+
+def _spread(numbers: np.ndarray) -> str:
+    if numbers.min() == numbers.max():
+        return f"{numbers[0]:,}"
+    return f"{numbers.min():,} to {numbers.max():,}, median {np.median(numbers):,.0f}"
+
+
+class ClassKind(Kind[Annotations]):
+    record = Annotations
+    options = reading.OPTIONS
+    traits = reading.TRAITS
+    rules = RULES
+    aggregates = suggests = True
+
+    from_table = staticmethod(reading.from_table)
+    score = staticmethod(scoring.score)
+    aggregate = staticmethod(ensemble_labels)
+    suggest = staticmethod(acquisition.suggest)
+    expanded = staticmethod(expansion.expanded)
+    label_sources = staticmethod(expansion.label_sources)
+
+    def default_model(self, data: Annotations) -> str:
+        return "pooled" if data.anonymous else "dawid_skene"
+
+    def modelling(self) -> Modelling[Annotations]:
+        from alma_models.kinds.classes.modelling import ClassModelling
+
+        return ClassModelling()
+
+    def scores_alone(self, result: Any) -> bool:
+        return getattr(result, "probabilities", None) is not None
+
+    def agreement(self, data: Annotations, most: int | None = None) -> tuple[Agreement, float]:
+        return agreement_of(data, *data.codes[:3], most, whole=data)
+
+    def describe(self, data: Annotations) -> dict[str, str]:
+        usage = data.usage()
+        used = [f"{name} ({n:,})" for name, n in zip(data.classes, usage.sum(axis=0), strict=True)]
+        facts = {"Classes": ", ".join(used[:20]) + (", ..." if len(used) > 20 else "")}
+        facts["Labels per item"] = _spread(data.labels_per_item())
+        return facts if data.anonymous else facts | {"Labels per coder": _spread(usage.sum(axis=1))}
+
+    def outputs(self, data: Annotations) -> Outputs:
+        explanations = "members.csv", "overruled.csv", "contributions.csv", "dependence.csv"
+        return Outputs(("probabilities.csv",), aggregate=explanations)

@@ -1,0 +1,160 @@
+"""Class labels under a model: their layout, simulation, report and replay."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from alma_models.acquisition.information import about_class
+from alma_models.acquisition.markets import Standing, mean_or_nan, turns
+from alma_models.data import NO_ANSWER, Annotations, Codes
+from alma_models.data.classes import declared_classes
+from alma_models.data.consensus import ROUNDING
+from alma_models.data.expansion import expanded
+from alma_models.errors import require_whole
+from alma_models.inference import layout
+from alma_models.inference.binding import BoundModel, PlacedModel
+from alma_models.inference.evaluation import class_probabilities
+from alma_models.inference.layout import Block
+from alma_models.inference.posterior import Arrays
+from alma_models.kinds.base import Modelling, Wording
+from alma_models.kinds.classes import prediction
+from alma_models.kinds.classes import tables as summary
+from alma_models.kinds.classes.checks import CHECKS
+from alma_models.likelihoods import Design
+from alma_models.models import Model
+from alma_models.report.fields import Doubts, labels_of, lowest, usual, votes
+from alma_models.report.tables import Field, percent, whole
+from alma_models.results.implied import implied
+from alma_models.results.record import Fit
+from alma_models.results.summary import SURE
+from alma_models.simulation import Drawn, deal, random_features, resampled
+
+
+def as_block(data: Annotations) -> Block:
+    return Block(Design.of(data), data.codes.label)
+
+
+WORDING = Wording(
+    "item",
+    "give an item the same label",
+    usual("labels", "accuracy")
+    | {
+        "bias": Field(
+            "Leaning", percent, "how much more often they give one label than it is true"
+        ),
+        "bias_towards": Field("Towards"),
+        **usual("community"),
+    },
+)
+UNSURE = (
+    f"The model is less than {SURE:.0%} sure of these, and the least sure come first. Confidence "
+    "tends to run high, because coders err together on hard items, so others may be wrong too."
+)
+
+
+class ClassMarket:
+    """A question is an item."""
+
+    def __init__(self, bound: BoundModel) -> None:
+        data: Annotations = bound.data
+        self.codes, self.question = data.codes, data.codes.item
+        self.open = data.codes.known == NO_ANSWER
+        self.scored = np.flatnonzero(self.open & (data.codes.gold != NO_ANSWER))
+
+    def update(self, placed: PlacedModel, draws: Arrays) -> Standing:
+        self.placed, self.draws = placed, draws
+        self.belief = class_probabilities(placed, {k: v[None] for k, v in draws.items()})[0]
+        confidence = self.belief.max(axis=1)
+        leads = (self.belief >= confidence[:, None] - ROUNDING)[self.scored]
+        credit = leads[np.arange(len(leads)), self.codes.gold[self.scored]] / leads.sum(axis=1)
+        return Standing(mean_or_nan(credit), mean_or_nan(confidence[self.open]))
+
+    def best(self, rows: np.ndarray, number: int) -> np.ndarray:
+        """Of these labels, each item's most informative, and only then its next."""
+        confusion = implied(self.placed, self.draws)[1].mean(axis=0, dtype=float)
+        item, coder = self.question[rows], self.codes.coder[rows] % len(confusion)
+        order = np.argsort(-about_class(self.belief[item], confusion[coder]), kind="stable")
+        return rows[order[np.argsort(turns(item[order]), kind="stable")][:number]]
+
+
+class ClassModelling(Modelling[Annotations]):
+    wording = WORDING
+    checks = CHECKS
+    market = ClassMarket
+
+    whole = staticmethod(as_block)
+    lay_out = staticmethod(layout.lay_out)
+    matrices = staticmethod(summary.matrices)
+    usual_rows = staticmethod(summary.usual_rows)
+    tables = staticmethod(summary.tables)
+    facts = staticmethod(summary.facts)
+    shown = staticmethod(summary.shown)
+    predict = staticmethod(prediction.predict)
+    like = staticmethod(expanded)
+
+    def doubts(self, fit: Fit[Annotations]) -> Doubts:
+        assert fit.probabilities is not None
+        codes, classes = fit.data.codes, fit.data.classes
+        unsure = (fit.labels["confidence"] < SURE).to_numpy()
+        chosen = lowest(fit.labels["confidence"], unsure)
+        rows, shares = fit.labels.iloc[chosen], fit.probabilities.iloc[chosen].to_numpy(copy=True)
+        shares[np.arange(len(rows)), classes.get_indexer(rows["label"])] = -1
+        rows = rows.assign(
+            rival=classes[shares.argmax(axis=1)],
+            votes=[votes(given, classes) for given in labels_of(chosen, codes.item, codes.label)],
+            copies=codes.counts[chosen] if (codes.counts > 1).any() else np.nan,
+        )
+        fields = usual("label", "confidence") | {
+            "rival": Field("Runner-up"),
+            "votes": Field("Votes"),
+            "copies": Field("Items", whole, "how many items have just these labels"),
+        }
+        return Doubts(rows, fields, UNSURE, int(codes.counts @ unsure))
+
+    def blank(
+        self,
+        model: Model,
+        items: int,
+        coders: int,
+        per_item: int | None,
+        rng: np.random.Generator,
+        *,
+        classes: int | Sequence[Hashable] = 2,
+    ) -> Annotations:
+        chosen = deal(items, coders, per_item, rng)
+        if isinstance(classes, Integral):
+            require_whole("classes", classes, 2)
+            classes = range(int(classes))
+        item = np.repeat(np.arange(items, dtype=np.int32), chosen.shape[1])
+        none, once = np.full(items, NO_ANSWER, np.int32), np.ones(items, np.int64)
+        return Annotations(
+            items=pd.RangeIndex(items, name="item"),
+            coders=pd.RangeIndex(coders, name="coder"),
+            classes=declared_classes(classes),  # type: ignore[arg-type]
+            codes=Codes(item, chosen.ravel(), 0 * item, none, none, once, 0 * none),
+            features=random_features(items, rng) if model.features else None,
+        )
+
+    def anew(
+        self,
+        data: Annotations,
+        model: Model,
+        items: int | None,
+        coders: int,
+        per_item: int,
+        rng: np.random.Generator,
+    ) -> Annotations:
+        source, features = resampled(data, items, rng)
+        new = self.blank(model, len(source), coders, per_item, rng, classes=len(data.classes))
+        codes = new.codes._replace(group=data.codes.group[source])
+        return replace(
+            new, classes=data.classes, groups=data.groups, codes=codes, features=features
+        )
+
+    def filled(self, data: Annotations, drawn: Drawn, rng: np.random.Generator) -> Annotations:
+        order = np.lexsort((drawn.labels, data.codes.coder, data.codes.item))
+        label, gold = drawn.labels[order].astype("i4"), drawn.truth.astype("i4")
+        return replace(data, codes=data.codes._replace(label=label, gold=gold))

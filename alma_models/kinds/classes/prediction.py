@@ -1,0 +1,157 @@
+"""Predicting class labels.
+
+A fit's draws are the prior for a new item, so its class probabilities are the joint averaged over
+the draws and then normalised. New coders are first inferred from the new labels, with everything
+else held at its posterior mean. Their draws have then seen each item once already, so the joint is
+divided by that item's likelihood at the mean. For a single new item this is exact.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+
+from alma_models.data import NO_ANSWER, Annotations, Codes, Consensus, Data
+from alma_models.data.classes import match_classes
+from alma_models.data.consensus import TIE_MARGIN, answer_tables
+from alma_models.data.names import extended, locate, recode
+from alma_models.errors import AlmaError
+from alma_models.inference.devices import DeviceChoice
+from alma_models.inference.evaluation import class_probabilities, mean_by_item
+from alma_models.inference.layout import Block, Kept
+from alma_models.inference.posterior import DRAW_BUDGET, Posterior
+from alma_models.inference.problem import Problem, Values
+from alma_models.inference.types import Settings
+from alma_models.kinds.classes.communities import community_tables
+from alma_models.prediction import (
+    block_size,
+    described_as,
+    infer_newcomers,
+    joined,
+    note_no_sampling,
+    require_function_of_features,
+    takes_features,
+)
+from alma_models.readers.features import new_items
+from alma_models.reading import Source, as_annotations
+from alma_models.results.profiles import profile
+from alma_models.results.record import Fit
+from alma_models.text import listed
+from alma_models.unused import carried, not_used
+
+
+def predict(
+    fit: Fit[Annotations],
+    new: Annotations | Source,
+    seed: int,
+    device: DeviceChoice,
+    progress: bool | None,
+) -> Consensus:
+    if takes_features(fit) and not isinstance(new, Data):
+        note_no_sampling(seed, progress)
+        return _from_features(fit, new, device)
+    given = as_annotations(new)
+    bound = fit._bound(in_terms_of(fit.data, described_as(fit, given)))
+    structure, data = bound.structure, bound.data
+    if not structure.exchangeable or structure.within("item"):
+        raise AlmaError(
+            f"{fit.model_name} has facts or parameters for each of its own items, so it cannot "
+            "predict others. Fit it to the old and the new labels together."
+        )
+    names = [site.name for site in structure.latent]
+    most = max(DRAW_BUDGET // structure.size, 100)
+    old, mean = fit._posterior.flat(most), fit._posterior.mean()
+    draws = {name: old[name] for name in names}
+    at_mean = {name: np.broadcast_to(mean[name], old[name].shape) for name in names}
+
+    seen = len(fit.data.coders)
+    if len(data.coders) > seen and structure.within("coder"):
+        inferred = infer_newcomers(fit, bound, Settings(seed=seed, progress=progress), device)
+        draws, at_mean = (joined(bound, own, inferred.flat(most)) for own in (draws, at_mean))
+    else:
+        note_no_sampling(seed, progress)
+
+    placed = bound.place(device, precise=True, batch_size=block_size(bound))
+    joint = mean_by_item(placed, _relative_joint, (draws, at_mean))
+    labels, probabilities = answer_tables(data, joint, TIE_MARGIN)
+    coders = fit.coders
+    if len(data.coders) > seen:
+        everyone = Posterior({name: values[None] for name, values in draws.items()})
+        newcomers = profile(placed, everyone, probabilities.to_numpy()).coders.iloc[seen:]
+        coders = pd.concat([coders, newcomers])
+        if (membership := community_tables(placed, everyone, fit.prevalence)[1]) is not None:
+            coders["community"] = [*fit.coders["community"], *membership.idxmax(axis=1).iloc[seen:]]
+    row = locate(given.coders, data.coders)
+    coders = coders.iloc[row].set_axis(given.coders).assign(new=row >= seen)
+    return Consensus(labels, probabilities, coders, f"prediction from {fit.model_name}")
+
+
+def _from_features(fit: Fit[Annotations], source: Any, device: DeviceChoice) -> Consensus:
+    """The classifier's probabilities, averaged over the draws."""
+    require_function_of_features(fit)
+    fitted = fit.data
+    if len(fitted.groups) > 1:
+        raise AlmaError(
+            "The fit has a prevalence for each group, and features alone name no group. Make the "
+            "group one of the features, and refit without group=."
+        )
+    assert fitted.features is not None
+    items, features = new_items(source, fitted.features)
+    # Blocks are cut by their labels, so each item gets one, which is then masked.
+    item = np.arange(len(items), dtype=np.int32)
+    zero, none = 0 * item, np.full_like(item, NO_ANSWER)
+    codes = Codes(item, zero, zero, none, none, np.ones(len(items), np.int64), zero)
+    data = replace(fitted, items=items, codes=codes, features=features)
+    bound = fit._bound(data)
+    placed = bound.place(device, True, kept=Kept(labels=zero), batch_size=block_size(bound))
+    draws = fit._posterior.flat(max(DRAW_BUDGET // bound.structure.size, 100))
+    chain = {site.name: draws[site.name][None] for site in bound.structure.latent}
+    tables = answer_tables(data, class_probabilities(placed, chain)[0], TIE_MARGIN)
+    nobody = fit.coders.assign(new=False).iloc[:0]
+    return Consensus(*tables, nobody, f"prediction from {fit.model_name}")
+
+
+def _relative_joint(problem: Problem, block: Block, pair: tuple[Values, Values]) -> jax.Array:
+    at_draw, at_mean = (problem.likelihood(v, block).log_joint(block.labels) for v in pair)
+    return jnp.exp((at_draw - jax.nn.logsumexp(at_mean, axis=-1, keepdims=True)).clip(max=600))
+
+
+def in_terms_of(fitted: Annotations, data: Annotations) -> Annotations:
+    """`data` with the fit's classes, and with the fit's coders first and any newcomers after."""
+    codes = data.codes
+    classes = match_classes(data.classes, fitted.classes)
+    used = np.union1d(codes.label, codes.known[codes.known != NO_ANSWER])
+    if len(strange := used[classes[used] < 0]):
+        raise AlmaError(
+            f"The fit knows the classes {listed(fitted.classes, 12)}, not "
+            f"{listed(data.classes[strange])}. Correct those labels, or refit with classes=."
+        )
+    coders, position = extended(fitted.coders, data.coders)
+    coder, label = recode(codes.coder, position), recode(codes.label, classes)
+    order = np.lexsort((label, coder, codes.item))
+    gold, known = np.full_like(codes.gold, NO_ANSWER), recode(codes.known, classes)
+    group = _groups_among(fitted.groups, data)
+    return replace(
+        data,
+        coders=coders,
+        classes=fitted.classes,
+        groups=fitted.groups,
+        codes=Codes(codes.item, coder[order], label[order], gold, known, codes.counts, group),
+    )
+
+
+def _groups_among(groups: pd.Index, data: Annotations) -> np.ndarray:
+    if not len(groups):
+        not_used("the fit has one prevalence for all items", **carried(data, "group"))
+        return 0 * data.codes.group
+    position = locate(data.groups, groups)
+    if not len(position) or (position < 0).any():
+        raise AlmaError(
+            f"The fit has a prevalence for each of the groups {listed(groups, 12)}, and the new "
+            f"items have {listed(data.groups[position < 0]) or 'no group'}. Read them with group=, "
+            "or refit."
+        )
+    return recode(data.codes.group, position)

@@ -1,0 +1,80 @@
+"""The results of a model of class labels."""
+
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from alma_models.data import Annotations
+from alma_models.data.consensus import TIE_MARGIN, answer_tables
+from alma_models.inference.binding import PlacedModel
+from alma_models.inference.evaluation import CALL_WORK, mean_by_item
+from alma_models.inference.layout import Block
+from alma_models.inference.posterior import Posterior
+from alma_models.inference.problem import Problem, Values
+from alma_models.kinds.classes.communities import community_tables
+from alma_models.results.profiles import FLAGS, confusion_axes, profile
+from alma_models.results.record import Fit
+from alma_models.results.summary import ROWS_SHOWN, flag_counts, least_accurate, sureness
+
+
+def tables(
+    data: Annotations, placed: PlacedModel, posterior: Posterior, probabilities: np.ndarray
+) -> dict[str, Any]:
+    labels, shares = answer_tables(data, probabilities, TIE_MARGIN)
+    profiles = profile(placed, posterior, probabilities)
+    communities, membership = community_tables(placed, posterior, profiles.prevalence)
+    if membership is not None:
+        profiles.coders.insert(1, "community", membership.idxmax(axis=1))
+    return profiles._asdict() | {
+        "labels": labels,
+        "probabilities": shares,
+        "difficulty": difficulty_table(placed, posterior, labels),
+        "communities": communities,
+        "membership": membership,
+    }
+
+
+def facts(fit: Fit[Annotations]) -> list[str]:
+    return [
+        sureness(fit.labels, "item", fit.data.codes.counts),
+        *flag_counts(fit.data, fit.coders, FLAGS),
+    ]
+
+
+def shown(fit: Fit[Annotations]) -> dict[str, pd.DataFrame]:
+    chosen = {"Classes": fit.prevalence}
+    if fit.prevalence_by_group is not None and len(fit.prevalence_by_group) <= 2 * ROWS_SHOWN:
+        chosen["Classes by group"] = fit.prevalence_by_group
+    if fit.communities is not None:
+        chosen["Communities"] = fit.communities[["share", "share_low", "share_high", "accuracy"]]
+    if fit.difficulty is not None:
+        chosen["The hardest items"] = fit.difficulty.head(ROWS_SHOWN // 2)
+    return chosen | least_accurate(fit.data, fit.coders)
+
+
+def difficulty_table(
+    placed: PlacedModel, posterior: Posterior, labels: pd.DataFrame
+) -> pd.DataFrame | None:
+    """See `Fit.difficulty`."""
+    if not placed.bound.structure.has_difficulty:
+        return None
+    draws = posterior.flat(max(20, 5 * CALL_WORK // placed.work))
+    mean, square = mean_by_item(placed, _moments, draws).T
+    columns = {"difficulty": mean, "difficulty_sd": np.sqrt((square - mean**2).clip(0))}
+    table = labels.assign(**columns)[[*columns, "label", "confidence"]]
+    return table.sort_values("difficulty", ascending=False, kind="stable")
+
+
+def _moments(problem: Problem, block: Block, values: Values) -> jax.Array:
+    return problem.likelihood(values, block).difficulty_moments(block.labels)
+
+
+def matrices(data: Annotations) -> dict[str, tuple[pd.Index, pd.Index]]:
+    return {"probabilities": (data.items, data.classes), "confusion": confusion_axes(data)}
+
+
+def usual_rows(data: Annotations) -> dict[str, pd.Index]:
+    classes = data.classes.rename("true_class")
+    return {"labels": data.items, "coders": data.coders, "prevalence": classes}

@@ -1,0 +1,1 @@
+"""Mentions, and the entities that they refer to."""

@@ -1,0 +1,1 @@
+"""Comparisons and best-worst choices."""

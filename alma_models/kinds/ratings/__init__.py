@@ -1,0 +1,1 @@
+"""Numeric ratings."""

@@ -1,0 +1,92 @@
+"""Ratings: each coder gives an item a number."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alma_models.data import Consensus
+from alma_models.data.consensus import ROUNDING, labels_given
+from alma_models.data.numbers import as_numbers
+from alma_models.data.ranking import ranks
+from alma_models.data.ratings import RatingCodes, Ratings, usual_range
+from alma_models.kinds.base import Kind, Modelling
+from alma_models.kinds.ratings import scoring
+from alma_models.readers.base import Log, ReadOptions, Traits
+from alma_models.readers.rows import Rows, one_per_item
+from alma_models.scoring.any_kind import agreement_of
+from alma_models.scoring.coefficients import Agreement
+from alma_models.text import counted, listed
+
+_STEPS = 200  # of the grid to which ratings are rounded, to measure agreement
+
+
+def mean(data: Ratings) -> Consensus:
+    """Each item's mean rating, or its known answer. An item with neither gets the mean of all."""
+    label = np.where(np.isnan(data.codes.known), data.means(), data.codes.known)
+    labels = pd.DataFrame({"label": label}, data.items).fillna(data.codes.label.mean())
+    means = labels["label"].to_numpy()
+    labels["rank"] = ranks(means, ROUNDING * np.median(np.abs(data.codes.label)))
+    return Consensus(labels, None, labels_given(data), "mean")
+
+
+class RatingKind(Kind[Ratings]):
+    """No table is recognised: numbers are classes, unless the user or the model says otherwise."""
+
+    record = Ratings
+    options = ("item", "coder", "label", "gold", "known", "missing", "repeats")
+    traits = Traits(wide=True)
+    rules = (mean,)
+    suggests = True
+
+    score = staticmethod(scoring.score)
+
+    def from_table(self, table: pd.DataFrame, log: Log, options: ReadOptions) -> Ratings:
+        missing, notices = options.missing, log.notices
+        rows = Rows.of(table, options, notices)
+        label, numbers = pd.factorize(
+            as_numbers(rows.label, missing, "ratings", notices), sort=True
+        )
+        kept, coders, dropped = rows.kept(label, options.repeats_among(), log.source, notices)
+        answers = dict.fromkeys(("gold", "known"), np.full(len(rows.items), np.nan))
+        for role, (owner, cells) in rows.facts.items():
+            code, values = pd.factorize(as_numbers(cells, missing, f"{role} answers", notices))
+            own = one_per_item(owner, code, rows.items, f"{role} answer")
+            answers[role] = np.append(values, np.nan)[own]
+        codes = RatingCodes(*kept[:2], numbers[kept[2]], **answers)
+
+        low, high = usual_range(codes.label)
+        if len(far := codes.label[(codes.label < low) | (codes.label > high)]):
+            examples = [f"{number:.10g}" for number in pd.Series(far).value_counts().index[:3]]
+            notices.append(
+                f"Kept {counted(len(far), 'rating')} far from the rest, such as "
+                f"{listed(examples)}. If a number means no rating, say so with missing=."
+            )
+        return Ratings(
+            items=rows.items, coders=coders, codes=codes, source=log.source, dropped=dropped
+        )
+
+    def default_model(self, data: Ratings) -> str:
+        return "rating"
+
+    def modelling(self) -> Modelling[Ratings]:
+        from alma_models.kinds.ratings.modelling import RatingModelling
+
+        return RatingModelling()
+
+    def scores_alone(self, result: Any) -> bool:
+        return getattr(result, "probabilities", None) is None
+
+    def agreement(self, data: Ratings, most: int | None = None) -> tuple[Agreement, float]:
+        """Alpha is at the interval level, and the other coefficients mean nothing."""
+        item, coder, label = data.codes[:3]
+        label = label.clip(*usual_range(label))
+        label = ((label - label.min()) / (np.ptp(label) / _STEPS or 1)).round().astype(int)
+        return agreement_of(data, item, coder, label, most, level="interval")
+
+    def agreement_text(self, found: Agreement) -> str:
+        alpha, low, high = found.coefficients.loc["krippendorff_alpha"]
+        if np.isnan(alpha):
+            return "Agreement is undefined: no ratings of one item by two coders, or none differ."
+        interval = f"90% interval {low:.2f} to {high:.2f}"
+        return f"Krippendorff's interval alpha is {alpha:.2f} ({interval})."

@@ -1,0 +1,222 @@
+"""Ratings under a model: their layout, simulation and report, and which to buy next."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alma_models import fitting
+from alma_models.acquisition.information import about_value
+from alma_models.acquisition.pool import NextLabels, Pool, ranked_items
+from alma_models.data import Annotations, Codes
+from alma_models.data.features import Features
+from alma_models.data.ratings import RatingCodes, Ratings, Ruler
+from alma_models.errors import AlmaError, require_whole
+from alma_models.inference import layout
+from alma_models.inference.layout import Block, Layout
+from alma_models.kinds.base import Modelling, Wording
+from alma_models.kinds.ratings import prediction
+from alma_models.kinds.ratings import tables as summary
+from alma_models.kinds.ratings.checks import CHECKS
+from alma_models.kinds.ratings.tables import draws_for_values, value_draws
+from alma_models.likelihoods import Design
+from alma_models.likelihoods.ratings import RatingDesign
+from alma_models.models import Model
+from alma_models.report.fields import VALUE, Doubts, labels_of, lowest
+from alma_models.report.tables import Field, decimal, number, whole
+from alma_models.results.record import Fit
+from alma_models.simulation import Drawn, deal, resampled
+from alma_models.unused import not_used
+
+LEAST_NOISE = 0.01  # of a standard score, where coders do not round
+
+
+def _numbered(data: Ratings) -> Annotations:
+    """With its own position in the place of each label, and of each known answer."""
+    item, coder, label, _, known = data.codes
+    own = np.where(np.isnan(known), -1, np.arange(len(known)))
+    once = np.ones(len(known), np.int64)
+    codes = Codes(item, coder, np.arange(len(label), dtype=np.int32), own, own, once, 0 * once)
+    return Annotations(
+        items=data.items,
+        coders=data.coders,
+        classes=pd.RangeIndex(4),  # so that a block holds as much work as one of class labels
+        codes=codes,
+        features=data.features,
+    )
+
+
+def _filled(data: Ratings, numbered: Block) -> Block:
+    """With the numbers put back."""
+    assert data.ruler is not None
+    design, (centre, unit, step, _) = numbered.design, data.ruler
+    shared = "item", "coder", "mask", "weight", "items", "coders", "labels", "features"
+    blocks = design.weight.shape[:-1]
+    filled = RatingDesign(
+        **{name: getattr(design, name) for name in shared},
+        known=np.where(design.known < 0, 0, data.codes.known[design.known]),
+        is_known=design.known >= 0,
+        centre=np.full(blocks, centre),
+        unit=np.full(blocks, unit),
+        rounding=np.full(blocks, max(step / np.sqrt(12), LEAST_NOISE)),
+        anchored=not np.isnan(data.codes.known).all(),
+    )
+    return Block(filled, data.codes.label[numbered.labels])
+
+
+WORDING = Wording(
+    "item",
+    "give an item ratings that are close together",
+    {
+        "labels": Field("Ratings", whole),
+        "correlation": Field(
+            "Correlation",
+            decimal,
+            "how well they follow the items' values: 1 fully, 0 not",
+            bar=True,
+        ),
+        "bias": Field("Bias", number, "how far above the others they rate, in points of the scale"),
+        "scale": Field("Scale", decimal, "above 1, they spread their ratings more than the others"),
+        "noise": Field("Noise", number, "their typical random error, in points of the scale"),
+    },
+)
+
+
+LEAST_ITEMS = 10
+
+
+def _own_deviation(values: np.ndarray) -> np.ndarray:
+    """Of items x draws, less any shift or stretch of all the values together, which no one rating
+    could settle. Among a few items that cannot be told from their own errors."""
+    mean, size = values.mean(axis=1, dtype=float), len(values)
+    if size < LEAST_ITEMS:
+        return values.std(axis=1, dtype=float)
+    common = np.linalg.qr(np.column_stack([np.ones(size), mean]))[0]
+    residual = values - common @ (common.T @ values)
+    return residual.std(axis=1) / np.sqrt((1 - np.square(common).sum(axis=1)).clip(0.1))
+
+
+class RatingModelling(Modelling[Ratings]):
+    wording = WORDING
+    checks = CHECKS
+
+    tables = staticmethod(summary.tables)
+    facts = staticmethod(summary.facts)
+    shown = staticmethod(summary.shown)
+    predict = staticmethod(prediction.predict)
+
+    def whole(self, data: Ratings) -> Block:
+        numbered = _numbered(data)
+        return _filled(data, Block(Design.of(numbered), numbered.codes.label))
+
+    def lay_out(self, data: Ratings, **arrangement: Any) -> Layout:
+        """As for class labels, but with nothing merged."""
+        if not np.ptp(data.codes.label):
+            raise AlmaError(
+                "Every rating is the same number, so there is nothing to infer. "
+                "Check the label column."
+            )
+        arrangement.update(merge_below=0, most_lanes=1)
+        laid = layout.lay_out(_numbered(data), **arrangement)
+        return replace(laid, blocks=_filled(data, laid.blocks))
+
+    def doubts(self, fit: Fit[Ratings]) -> Doubts:
+        labels, codes = fit.labels, fit.data.codes
+        width = labels["label_high"] - labels["label_low"]
+        why = "These items' values are the least certain, for want of ratings or of agreement."
+        if width.isna().all():
+            width = pd.Series(codes.label).groupby(codes.item).std().reindex(range(len(labels)))
+            why = "This fit has no intervals, so these are the items whose ratings differ most."
+        chosen = lowest(-width)
+        given = labels_of(chosen, codes.item, codes.label)
+        rows = labels.iloc[chosen].assign(
+            ratings=[len(own) for own in given],
+            least=[min(own, default=np.nan) for own in given],
+            most=[max(own, default=np.nan) for own in given],
+        )
+        fields = {
+            "label": VALUE,
+            "ratings": Field("Ratings", whole),
+            "least": Field("Lowest", "{:g}".format),
+            "most": Field("Highest", "{:g}".format),
+        }
+        return Doubts(rows, fields, why)
+
+    def suggest(
+        self, data: Ratings, fit: Fit[Ratings] | None, pool: Pool, top: int | None, seed: int
+    ) -> NextLabels:
+        not_used("this ranking needs no random numbers", seed=fit is not None and seed)
+        fit = fitting.fit(data, seed=seed) if fit is None else fit
+        if fit.run.gives == "point":
+            raise AlmaError(
+                f"{fit.method} gives no uncertainty to reduce. Fit rating by nuts or svi."
+            )
+        bound = fit._bound()
+        values = value_draws(bound.place(), draws_for_values(bound, fit._posterior))
+        deviation = bound.data.ruler.unit * _own_deviation(values)
+        precision = (fit.coders["scale"] / fit.coders["noise"]).to_numpy() ** 2
+        precision = np.append(precision, np.median(precision))
+
+        def worth(items: np.ndarray, coders: np.ndarray) -> np.ndarray:
+            return about_value(deviation[items, None] ** 2, precision[coders])
+
+        wanted = np.flatnonzero(np.isnan(data.codes.known))
+        items, table = ranked_items(data, pool, wanted, worth, 1, top)
+        error = float(np.sqrt(np.mean(deviation[wanted] ** 2)))
+        return NextLabels(table.assign(deviation=deviation[items]), np.nan, error, fit.model_name)
+
+    def like(self, data: Ratings) -> Ratings:
+        return data.modelled
+
+    def blank(
+        self,
+        model: Model,
+        items: int,
+        coders: int,
+        per_item: int | None,
+        rng: np.random.Generator,
+        *,
+        features: int = 5,
+    ) -> Ratings:
+        """`features` is how many standard normal ones an item has, for a model that needs them."""
+        require_whole("features", features, 1)
+        chosen = deal(items, coders, per_item, rng)
+        item, none = (
+            np.arange(items, dtype=np.int32).repeat(chosen.shape[1]),
+            np.full(items, np.nan),
+        )
+        described = None
+        if model.features:
+            values = rng.standard_normal((items, features), np.float32)
+            described = Features(values, None, pd.RangeIndex(features))
+        return Ratings(
+            items=pd.RangeIndex(items, name="item"),
+            coders=pd.RangeIndex(coders, name="coder"),
+            codes=RatingCodes(item, chosen.ravel(), np.zeros(len(item)), none, none),
+            features=described,
+            ruler=Ruler(),
+        )
+
+    def anew(
+        self,
+        data: Ratings,
+        model: Model,
+        items: int | None,
+        coders: int,
+        per_item: int,
+        rng: np.random.Generator,
+    ) -> Ratings:
+        source, features = resampled(data, items, rng)
+        new = self.blank(model, len(source), coders, per_item, rng)
+        return replace(new, features=features, ruler=data.ruler)
+
+    def filled(self, data: Ratings, drawn: Drawn, rng: np.random.Generator) -> Ratings:
+        assert data.ruler is not None
+        order = np.lexsort((drawn.labels, data.codes.coder, data.codes.item))
+        label, gold, known = map(
+            data.ruler.restored, (drawn.labels[order], drawn.truth, data.codes.known)
+        )
+        return replace(
+            data, codes=data.codes._replace(label=label, gold=gold, known=known), ruler=None
+        )

@@ -1,0 +1,65 @@
+"""Sequences: each coder tags tokens, and the tags mark spans."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from alma_models.data import Consensus, Data
+from alma_models.data.consensus import ROUNDING
+from alma_models.data.sequences import Sequences
+from alma_models.data.span_tables import sequence_tables
+from alma_models.kinds.base import Kind, Modelling, Outputs, Tokens
+from alma_models.kinds.classes.kind import ClassKind
+from alma_models.kinds.classes.rules import RULES
+from alma_models.kinds.sequences import reading, scoring
+from alma_models.kinds.sequences.conll import tagged_columns
+from alma_models.unused import not_used
+
+
+def _legal(rule: Callable[..., Consensus]) -> Callable[..., Consensus]:
+    """A rule for class labels, token by token, with a consensus that is a legal sequence."""
+
+    @functools.wraps(rule)
+    def by_token(data: Sequences, **options: Any) -> Consensus:
+        result = rule(data, **options)
+        voted = result.probabilities.to_numpy() * (data.labels_per_item() > 0)[:, None]
+        return replace(result, **sequence_tables(data, voted, ROUNDING))
+
+    return by_token
+
+
+class SequenceKind(Kind[Sequences]):
+    record = Sequences
+    options = reading.OPTIONS
+    traits = reading.TRAITS
+    rules = tuple(map(_legal, RULES))
+
+    recognises = staticmethod(reading.recognises)
+    from_table = staticmethod(reading.from_table)
+    score = staticmethod(scoring.score)
+    agreement = staticmethod(ClassKind().agreement)
+    describe = staticmethod(ClassKind().describe)
+
+    def default_model(self, data: Sequences) -> str:
+        return "bsc"
+
+    def modelling(self) -> Modelling[Sequences]:
+        from alma_models.kinds.sequences.modelling import SequenceModelling
+
+        return SequenceModelling()
+
+    def outputs(self, data: Sequences) -> Outputs:
+        return Outputs(("probabilities.csv", "spans.csv", "labels.conll"))
+
+    def as_conll(
+        self, result: Any, data: Data | None, scheme: str | None, tokens: Tokens | None
+    ) -> str | None:
+        if "token" not in getattr(result, "labels", ()):
+            return None
+        not_used(
+            "a result of sequences holds its own text",
+            data=data is not None,
+            tokens=tokens is not None,
+        )
+        return tagged_columns(result.labels, result.probabilities.columns, scheme)

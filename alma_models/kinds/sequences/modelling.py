@@ -1,0 +1,204 @@
+"""Sequences under a model: their simulation, checks and report."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alma_models.criticism.statistics import Advice, Checks, Inapplicable, Statistic
+from alma_models.data import NO_ANSWER, Annotations, Codes
+from alma_models.data.classes import declared_classes
+from alma_models.data.expansion import rows_of
+from alma_models.data.sequences import SHAPES, Sequences, Text
+from alma_models.data.span_tables import coder_spans
+from alma_models.data.tags import tag_names
+from alma_models.errors import require_whole
+from alma_models.kinds.base import Modelling, Wording
+from alma_models.kinds.classes.checks import CHECKS as CLASS_CHECKS
+from alma_models.kinds.classes.tables import matrices, usual_rows
+from alma_models.kinds.sequences import layout, prediction
+from alma_models.kinds.sequences import tables as summary
+from alma_models.models import Model, remedies
+from alma_models.report.fields import Doubts, lowest, usual
+from alma_models.report.tables import Field, percent, whole
+from alma_models.results.record import Fit
+from alma_models.results.summary import SURE
+from alma_models.simulation import Drawn, deal
+from alma_models.unused import not_used
+
+LONGEST = 6
+
+
+def lengths(data: Annotations) -> Statistic:
+    """The spans that coders marked, by their number of tokens, for each tag given."""
+    if not isinstance(data, Sequences):
+        raise Inapplicable("the model takes tokens one by one")
+
+    def count(label: np.ndarray) -> np.ndarray:
+        spans = coder_spans(data, label)[0]
+        return np.bincount((spans.stop - spans.start).clip(max=LONGEST) - 1, minlength=LONGEST)
+
+    rows = pd.Index([*map(str, range(1, LONGEST)), f"{LONGEST} or more"], name="tokens")
+    return Statistic(rows, np.full(LONGEST, len(data)), count)
+
+
+def _lengths(row: pd.Series) -> str:
+    return f"{row['observed']:.1%} of the tags start a span of length {row.name}"
+
+
+_ADVICE = {
+    "labels": CLASS_CHECKS.advice["labels"]._replace(models=remedies.RUNS_OF_ERRORS),
+    "lengths": Advice(
+        "lengths of spans",
+        _lengths,
+        "Coders' errors run on from token to token",
+        remedies.RUNS_OF_ERRORS,
+    ),
+    "votes": CLASS_CHECKS.advice["votes"]._replace(models=(), otherwise=(), instead=None),
+    "pairs": CLASS_CHECKS.advice["pairs"]._replace(models=()),
+}
+CHECKS = Checks(CLASS_CHECKS.statistics | {"lengths": lengths}, _ADVICE)
+
+
+WORDING = Wording(
+    "token",
+    "give a token the same tag, which is easy wherever there is no span",
+    {
+        "labels": Field("Tags", whole),
+        "accuracy": Field(
+            "Accuracy", percent, "the chance of tagging a random token right", bar=True
+        ),
+        **usual("missed", "late_start", "early_end", "split", "cluster"),
+    },
+)
+_AROUND = 4  # tokens of context on either side
+
+
+def _in_context(data: Sequences, sequence: int, start: int, end: int) -> str:
+    tokens = slice(*data.item_edges[sequence : sequence + 2])
+    position = data.items[tokens].get_level_values(1)
+    words = data.text.vocabulary[data.text.word[tokens]].tolist()
+    first, last = np.searchsorted(position, [start, end])
+    before, after = words[max(first - _AROUND, 0) : first], words[last : last + _AROUND]
+    return " ".join([*before, f"[{' '.join(words[first:last])}]", *after]) if any(words) else ""
+
+
+class SequenceModelling(Modelling[Sequences]):
+    wording = WORDING
+    checks = CHECKS
+
+    whole = staticmethod(layout.whole)
+    lay_out = staticmethod(layout.lay_out)
+    tables = staticmethod(summary.tables)
+    facts = staticmethod(summary.facts)
+    shown = staticmethod(summary.shown)
+    matrices = staticmethod(matrices)
+    usual_rows = staticmethod(usual_rows)
+    predict = staticmethod(prediction.predict)
+
+    def doubts(self, fit: Fit[Sequences]) -> Doubts:
+        assert fit.spans is not None
+        probability = fit.spans["probability"]
+        unsure = (probability < SURE) & (fit.spans["chosen"] | (probability > 1 - SURE))
+        rows = fit.spans.iloc[lowest((probability - 0.5).abs(), unsure)]
+        sequence = fit.data.sequences.get_indexer(rows.index.get_level_values(0))
+        places = zip(sequence, rows.index, strict=True)
+        rows = rows.assign(context=[_in_context(fit.data, at, *keys[1:]) for at, keys in places])
+        fields = {
+            "context": Field("Text"),
+            "label": Field("Type"),
+            "probability": Field("Probability", percent, "that just these tokens are such a span"),
+            "chosen": Field("Kept", None, "whether the best labels have this span"),
+        }
+        explanation = (
+            f"The model is less than {SURE:.0%} sure whether these are spans, and the closest "
+            "calls come first. Each stands in brackets, and its end is the position after its "
+            "last token."
+        )
+        return Doubts(rows, fields, explanation, int(unsure.sum()), "span")
+
+    def blank(
+        self,
+        model: Model,
+        items: int,
+        coders: int,
+        per_item: int | None,
+        rng: np.random.Generator,
+        *,
+        classes: int | Sequence[Hashable] = 2,
+        length: int | Sequence[int] = 12,
+        words: int = 30,
+    ) -> Sequences:
+        """`items` counts sequences, `classes` the types of span, and `length` a sequence's
+        tokens: their mean number, or each one's own."""
+        require_whole("words", words, 1)
+        if isinstance(classes, Integral):
+            require_whole("classes", classes, 1)
+            classes = [f"T{number}" for number in range(int(classes))]
+        for each in np.ravel(length).tolist():
+            require_whole("length", each, 1)
+        lengths = (
+            np.array(length) if np.ndim(length) else 1 + rng.poisson(np.array(length) - 1, items)
+        )
+        chosen = deal(len(lengths), coders, per_item, rng).repeat(lengths, axis=0)
+        sequence, size = np.arange(len(lengths)).repeat(lengths), len(chosen)
+        position = np.arange(size) - (lengths.cumsum() - lengths)[sequence]
+        item = np.arange(size, dtype=np.int32).repeat(chosen.shape[1])
+        none, word = (
+            np.full(size, NO_ANSWER, np.int32),
+            rng.integers(words, size=size, dtype=np.int32),
+        )
+        # Letters alone, so that all have one shape; and counted as common, so that each is itself.
+        names = [
+            str(number).translate(dict(enumerate("abcdefghij", 48))) for number in range(words)
+        ]
+        return Sequences(
+            items=pd.MultiIndex.from_arrays([sequence, position], names=["sequence", "position"]),
+            coders=pd.RangeIndex(coders, name="coder"),
+            classes=tag_names(declared_classes(classes)),  # type: ignore[arg-type]
+            codes=Codes(
+                item, chosen.ravel(), 0 * item, none, none, np.ones(size, np.int64), 0 * none
+            ),
+            text=Text(word, pd.Index(names), np.full(words, 1000)),
+        )
+
+    def note_unused_size(self, items: int | None, options: Mapping[str, Any]) -> None:
+        if np.ndim(options.get("length", 0)):
+            unequal = items not in (None, len(options["length"]))
+            not_used("length has an entry for each sequence", items=unequal)
+
+    def anew(
+        self,
+        data: Sequences,
+        model: Model,
+        items: int | None,
+        coders: int,
+        per_item: int,
+        rng: np.random.Generator,
+    ) -> Sequences:
+        """Each new sequence has the text of a fitted one, unless the model then writes its own."""
+        lengths = np.diff(data.item_edges)
+        source = (
+            np.arange(len(lengths)) if items is None else rng.integers(len(lengths), size=items)
+        )
+        new = self.blank(model, len(source), coders, per_item, rng, length=lengths[source].tolist())
+        tokens = rows_of(source, lengths)
+        text = data.text._replace(word=data.text.word[tokens], offsets=None)
+        features = data.features and data.features.take(tokens)._replace(trained_on=data.features)
+        return replace(new, classes=data.classes, text=text, features=features)
+
+    def filled(self, data: Sequences, drawn: Drawn, rng: np.random.Generator) -> Sequences:
+        codes = data.codes._replace(label=drawn.labels.astype("i4"), gold=drawn.truth.astype("i4"))
+        text = data.text
+        if "words" in drawn.sites:  # a rare one is known only by its shape, and gets no spelling
+            names, rare = data.facets["word"].names, 2 * len(SHAPES)
+            word = np.empty(len(data.items), np.int32)
+            for tag, row in enumerate(drawn.sites["words"][:, rare:].astype(float) + 1e-30):
+                word[drawn.truth == tag] = rng.choice(
+                    len(row), (drawn.truth == tag).sum(), p=row / row.sum()
+                )
+            text = Text(word, names[rare:], np.full(len(names) - rare, 1000))
+        return replace(data, codes=codes, text=text, scheme="BIO", illegal=0)

@@ -1,0 +1,218 @@
+"""`predict`: new items and new coders, without a refit."""
+
+from dataclasses import replace
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from numpyro.primitives import Messenger
+
+from alma_models.data import Consensus, Data
+from alma_models.data.names import locate
+from alma_models.errors import AlmaError, UnreliableFitWarning, require_options, warn
+from alma_models.inference.binding import BoundModel
+from alma_models.inference.devices import DeviceChoice
+from alma_models.inference.evaluation import class_probabilities
+from alma_models.inference.layout import Kept
+from alma_models.inference.methods.adam import why_not_trainable
+from alma_models.inference.posterior import Arrays, Posterior
+from alma_models.inference.problem import Program, Values
+from alma_models.inference.runner import infer
+from alma_models.inference.types import Settings
+from alma_models.kinds.registry import kind_of
+from alma_models.likelihoods.dropout import training
+from alma_models.readers.features import matched
+from alma_models.results.record import Fit, require_fit
+from alma_models.unused import FEATURES, carried, not_used
+
+
+def predict(
+    fit: Fit,
+    data: Any = None,
+    *,
+    seed: int = 0,
+    device: DeviceChoice = "cpu",
+    progress: bool | None = None,
+    **options: Any,
+) -> Consensus:
+    """Label new items with what a fit has learnt.
+
+    Coders and classes are matched by name, and every item is taken as new. Coders whom the fit has
+    not seen are inferred from `data`. The fit itself learns nothing, so refit once the new labels
+    are a large part of the whole.
+
+    Parameters
+    ----------
+    fit : Fit
+    data : annotations
+        Of the fit's kind, or anything that `read` takes without options. A model that has learnt
+        from the items themselves also takes their features, or their text, without labels.
+    seed, device, progress
+        As for `fit`.
+    **options
+        Those of the fit's kind of data.
+
+    Returns
+    -------
+    Consensus
+        Its `coders` are the profiles of those who labelled `data`, with a column `new`.
+    """
+    require_fit(fit, "predict")
+    method = kind_of(fit.data).modelling().predict
+    require_options("predict", options, method)
+    if fit.run.problems:
+        warn(f"The fit failed its checks. {' '.join(fit.run.problems)}", UnreliableFitWarning)
+    return method(fit, data, seed, device, progress, **options)
+
+
+STEPS = 1000  # of `adam`; the network is fixed, and the coders' priors keep them from overfitting
+
+
+def takes_features(fit: Fit) -> bool:
+    """Whether the fit's model saw the items' features."""
+    unused = fit.model is not None and fit.model.built_in and not fit.model.features
+    return fit.data.features is not None and not unused
+
+
+def require_function_of_features(fit: Fit) -> None:
+    """Refuse to predict from features alone if the model knows its items in any other way."""
+    structure = fit._bound().structure
+    if not structure.exchangeable or structure.within("item"):
+        raise AlmaError(
+            f"{fit.model_name} tells its own items apart, so it cannot predict others from their "
+            "features. Declare @model(exchangeable=True) if it does so only by those."
+        )
+
+
+def block_size(bound: BoundModel) -> int | None:
+    """In items, where a network and not the labels decides how much memory a block takes."""
+    return 1000 if bound.data.features is not None and bound.structure.exchangeable else None
+
+
+def described_as(fit: Fit, data: Data) -> Any:
+    """`data` with its features in the fit's terms, if the fit has any use for them."""
+    if data.kind != fit.data.kind:
+        raise AlmaError(
+            f"The fit is of {fit.data.kind}, and the new data are {data.kind}. "
+            f"Read them with kind={fit.data.kind!r}."
+        )
+    idle = carried(data, *(FEATURES[1:] if takes_features(fit) else FEATURES))
+    not_used(f"{fit.model_name} has learnt nothing of such data", **idle)
+    if data.features is None or not takes_features(fit):
+        return replace(data, features=None)
+    return replace(data, features=matched(data.features, fit.data.features))
+
+
+def note_no_sampling(seed: int, progress: bool | None) -> None:
+    not_used("there are no new coders to infer", seed=seed, progress=progress)
+
+
+def infer_newcomers(
+    fit: Fit, bound: BoundModel, settings: Settings, device: DeviceChoice, kept: Kept | None = None
+) -> Posterior:
+    """Of the sites that go by coder or by item. The fit's coders come first in `bound`."""
+    mean, sites = fit._posterior.mean(), bound.structure.latent
+    fixed = {site.name: mean[site.name] for site in sites if site.name not in bound.local}
+    # A derived number, such as an average over the fit's items, stays as it was.
+    derived = (site.name for site in bound.structure.derived if not site.shape)
+    fixed |= {name: mean[name] for name in derived if name in mean}
+    # A network would make sampling slow, and its one set of weights would not repay that.
+    trained = fit.run.gives == "point" and why_not_trainable(bound) is None
+    model = replace(
+        bound.model,
+        function=newcomers,
+        make_priors=lambda _: (bound.priors, fixed),
+        exchangeable=bound.structure.exchangeable,
+        unordered=None,  # the fixed sites give the order
+        quadrature=None,
+        features=bound.data.features is not None,
+        method="adam" if trained else None,
+        settings={"fitted": bound.program},
+    )
+    items = len(bound.data.items)
+    options = {"held_out": 0, "max_epochs": max(STEPS * 100 // max(items, 100), 20)}
+    free = BoundModel.of(model, bound.data)
+    _, posterior, _, run = infer(free, "auto", settings, device, kept, **options if trained else {})
+    if run.problems:
+        warn(
+            f"The new coders' profiles are in doubt. {' '.join(run.problems)}", UnreliableFitWarning
+        )
+    return posterior
+
+
+def joined(bound: BoundModel, old: Arrays, new: Arrays) -> Arrays:
+    """(draw, ...) draws of every site: the fit's, and those of `infer_newcomers` for the rest."""
+    size = max(len(next(iter(draws.values()))) for draws in (old, new))
+
+    def repeated(draws: np.ndarray) -> np.ndarray:
+        return draws[np.arange(size) % len(draws)]
+
+    result = {}
+    for site in bound.structure.latent:
+        values = repeated((new if site.name in bound.local else old)[site.name])
+        if "coder" in site.plates:
+            axis = 1 + site.plates.index("coder")
+            theirs = np.split(repeated(new[site.name]), [values.shape[axis]], axis)[1]
+            values = np.concatenate([values, theirs], axis)
+        result[site.name] = values
+    return result
+
+
+def newcomers(design: Any, labels: Any = None, *, priors: Any, fitted: Program) -> None:
+    """A fitted model in which only the new coders' and items' parameters are still free."""
+    with _Fixing(priors[1]), training(None):
+        fitted(design, labels, priors[0])
+
+
+class _Fixing(Messenger):
+    """Hides the sites that all coders share, and overwrites the first coders in the others."""
+
+    def __init__(self, values: Values) -> None:
+        super().__init__()
+        self.values = values
+
+    def process_message(self, message: dict[str, Any]) -> None:
+        plates = [frame.name for frame in message.get("cond_indep_stack", ())]
+        if message["type"] == "deterministic":
+            message.update(value=self.values.get(message["name"], message["value"]), stop=True)
+        elif (
+            message["type"] == "sample" and message["name"] in self.values and "coder" not in plates
+        ):
+            message.update(value=self.values[message["name"]], stop=True)
+
+    def postprocess_message(self, message: dict[str, Any]) -> None:
+        if message["type"] == "sample" and message["name"] in self.values:
+            value, fixed = jnp.asarray(message["value"]), self.values[message["name"]]
+            message["value"] = value.at[tuple(map(slice, fixed.shape))].set(fixed)
+
+
+# Predicting from a fit's posterior mean. Averaging over draws would weigh each by the likelihood of
+# a whole sequence, and leave only one.
+
+
+def predict_at_mean(
+    fit: Fit, data: Data, coders: pd.Index, settings: Settings, device: DeviceChoice
+) -> Consensus:
+    """For data in the fit's terms, which these coders labelled. The fit's coders come first."""
+    bound, mean = fit._bound(data), fit._posterior.mean()
+    point = {site.name: mean[site.name][None] for site in bound.structure.latent}
+    seen = len(fit.data.coders)
+    if len(data.coders) > seen and bound.structure.within("coder"):
+        inferred = infer_newcomers(fit, bound, settings, device).mean()
+        point = joined(bound, point, {name: value[None] for name, value in inferred.items()})
+    else:
+        note_no_sampling(settings.seed, settings.progress)
+    placed = bound.place(device, precise=True)
+    posterior = Posterior({name: value[None] for name, value in point.items()})
+    probabilities = class_probabilities(placed, posterior.values)[0]
+    tables = kind_of(data).modelling().tables(data, placed, posterior, probabilities)
+    row = locate(coders, data.coders)
+    profiles = pd.concat([fit.coders, tables["coders"].iloc[seen:]]).iloc[row].set_axis(coders)
+    return Consensus(
+        tables["labels"],
+        tables["probabilities"],
+        profiles.assign(new=row >= seen).drop(columns="cluster", errors="ignore"),
+        f"prediction from {fit.model_name}",
+        spans=tables.get("spans"),
+    )

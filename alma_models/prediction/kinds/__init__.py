@@ -1,1 +1,0 @@
-"""Prediction for each kind of data."""

@@ -1,0 +1,203 @@
+"""`read`: from files to tables, from those to one long table, and from that to a record."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from alma_models.data import Data
+from alma_models.data.names import Answers
+from alma_models.errors import AlmaError, require_choice, warn
+from alma_models.kinds.registry import DEFAULT_KIND, KINDS
+from alma_models.readers.answer_files import read_answers
+from alma_models.readers.base import (
+    GENERAL,
+    PER_ITEM,
+    ROLES,
+    Log,
+    LongTable,
+    ReadOptions,
+    Source,
+    ignored,
+    names_file,
+)
+from alma_models.readers.checks import note_lookalikes, overlap_warnings
+from alma_models.readers.features import features_for
+from alma_models.readers.files.sheets import open_sheets
+from alma_models.readers.formats import as_long, formats_for
+
+
+def read(
+    source: Source,
+    *,
+    item: Hashable | Sequence[Hashable] | None = None,
+    coder: Hashable | Sequence[Hashable] | None = None,
+    label: Hashable | None = None,
+    gold: Hashable | Answers | None = None,
+    known: Hashable | Answers | None = None,
+    group: Hashable | Answers | None = None,
+    count: Hashable | None = None,
+    classes: Sequence[Hashable] | None = None,
+    missing: Sequence[Hashable] | None = None,
+    repeats: str | None = None,
+    features: Any = None,
+    coder_features: Any = None,
+    kind: str | None = None,
+    format: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    empty: str | None = None,
+    **options: Any,
+) -> Any:
+    """Read annotations from tables or from the exports of annotation tools.
+
+    The format is recognised from the content. `docs/formats.md` has an example of each.
+
+    Parameters
+    ----------
+    source : path, list of paths or DataFrame
+        "-" is standard input. Vote counts may also be an array of items x classes.
+    item, coder, label : column name, optional
+        Needed only where the columns have unusual names. `item` may be a list of columns.
+        `coder` may list the columns of a wide table, or be "file" to take each file for one
+        coder's. In an export, `label` chooses the question.
+    gold, known : column name, path, or mapping from item to class, optional
+        Gold only scores results. Known answers are control questions: models condition on them.
+    group : column name, path, or mapping from item to name, optional
+        Each item's group, such as its source. Models then give each group its own prevalence.
+    count : column name, optional
+        How many identical items each item stands for.
+    classes : list, optional
+        Every class, in the order wanted, including any that nobody used. Labels in an ordered
+        `Categorical` declare theirs.
+    missing : list, optional
+        Values that mean "no label", beside empty cells, None and NaN.
+    repeats : {"keep", "first", "last", "distinct"}
+        What to keep when a coder labelled an item more than once.
+    features, coder_features : table, array or path, optional
+        Numbers that describe each item, or each coder: a table keyed by their names, or an array
+        or sparse matrix if they are numbered by row.
+    kind : str, optional
+        What the labels are. By default classes, unless the columns show another kind.
+    format : str, optional
+        Overrules what is recognised: "long", "wide", "patterns", "votes", "mace", "conll",
+        "by_coder", "by_item", "mturk", "toloka", "zooniverse", "prodigy", "argilla",
+        "label_studio" or "doccano".
+    sheet : str, optional
+        The sheet of a workbook.
+    encoding : str, optional
+        For text that is neither Unicode nor Windows-1252.
+    empty : {"unseen", "none"}, optional
+        What an empty list means in doccano's export: the coder did not see the example, or saw it
+        and marked nothing.
+    **options
+        The columns and settings of other kinds, such as `first` and `second` for comparisons.
+
+    Returns
+    -------
+    Annotations, LabelSets, Sequences, Mentions, Comparisons, BestWorst or Ratings
+        The record of the kind. `to_frame()` gives its long table.
+
+    Warns
+    -----
+    AlmaWarning
+        For whatever was dropped, merged or repeated, and for an option that could not act. The
+        result keeps these as `notices`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import alma_models as alma
+    >>> table = pd.DataFrame({"item": ["a", "a", "b"], "who": ["ann", "bob", "ann"]})
+    >>> table["label"] = ["spam", "ham", "ham"]
+    >>> data = alma.read(table, coder="who", gold={"a": "spam"})
+    >>> print(data)
+    3 labels of 2 items by 2 coders, in 2 classes
+    >>> list(data.classes)
+    ['ham', 'spam']
+    """
+    arguments = dict(locals())
+    data, _ = examine(**arguments.pop("options"), **arguments)
+    for notice in data.notices:
+        warn(notice)
+    return data
+
+
+def examine(source: Source, **keywords: Any) -> tuple[Any, dict[str, str]]:
+    """`read` without its warnings, and with what was recognised."""
+    options, log = ReadOptions.of(**keywords), Log()
+    try:
+        data = _read(source, options, log)
+    except AlmaError as error:  # a guess made on the way may be the cause
+        error.args = (" ".join([str(error), *(f"({notice})" for notice in log.notices[:3])]),)
+        raise
+    described: dict[str, Any] = {}
+    for role, names, field in (
+        ("item", data.items, "features"),
+        ("coder", data.coders, "coder_features"),
+    ):
+        note_lookalikes(role, names, log)
+        if (given := getattr(options, field)) is not None:
+            described[field] = features_for(names, given, role, log.notices)
+    notices, dropped = (*log.all_notices(), *data.notices), log.dropped + Counter(data.dropped)
+    return replace(data, **described, notices=notices, dropped=dict(dropped)), log.recognised
+
+
+def _read(source: Source, options: ReadOptions, log: Log) -> Data:
+    formats = formats_for(KINDS)
+    for name, choices in (("kind", KINDS), ("format", formats), ("empty", ("unseen", "none"))):
+        if name in options.given:
+            require_choice(name, options.given[name], choices)
+
+    # Files to tables. Gold and the like may name a file of their own, but a column wins over that.
+    files = {role: path for role in PER_ITEM if names_file(path := getattr(options, role))}
+    sheets = open_sheets(source, options.changed(dict.fromkeys(files)), log, formats)
+    files = {role: path for role, path in files.items() if not any(path in s.table for s in sheets)}
+
+    # Tables to one long table.
+    long = as_long(sheets, options.changed(dict.fromkeys(files)), KINDS, log)
+    del sheets  # they may be large
+    kind = long.kind or DEFAULT_KIND
+    reader, format = KINDS[kind], formats[str(long.options.format)]
+    log.recognised = {"Kind": kind} | log.recognised
+    answers = {
+        role: read_answers(Path(path).expanduser(), role, long, format, reader.traits, log)
+        for role, path in files.items()
+    }
+
+    # The long table to the record of its kind.
+    long = long._replace(options=long.options.changed(answers))
+    _account_for(options, long, kind, log)
+    return reader.from_table(long.table, log, long.options)
+
+
+def _account_for(options: ReadOptions, long: LongTable, kind: str, log: Log) -> None:
+    """Refuse an option that the kind does not take, and note one that cannot act on this source."""
+    taken, left = KINDS[kind].options, long.options.given
+    for name in (name for name in options.given | left if name not in GENERAL):
+        is_special = name not in (*ROLES, "classes", "missing", "repeats")
+        if long.reshaped and is_special and not (name in left and name in taken):
+            reason = f"it does not apply to {kind} in the format {long.options.format}"
+            log.note(ignored(name, reason))
+        elif name in left:
+            require_choice(f"option of read for {kind}", name, taken)
+    if options.sheet is not None and not log.source:
+        log.note(ignored("sheet", "the labels do not come from a workbook"))
+    if options.encoding is not None and not log.decoded:
+        log.note(ignored("encoding", "the labels do not come from a text file"))
+
+
+def as_annotations(data: Data | Source, kinds: Sequence[str] = ()) -> Any:
+    """Let a path or a DataFrame stand wherever annotations of one of these kinds are expected."""
+    return data if isinstance(data, Data) else read(data, kind=implied_kind(kinds))
+
+
+def implied_kind(kinds: Sequence[str]) -> str | None:
+    """The kind to read for a model or rule of these kinds, or None to leave it to the table."""
+    return None if not kinds or DEFAULT_KIND in kinds else kinds[0]
+
+
+def data_warnings(data: Data) -> list[str]:
+    """What looks wrong with data that were read, each as a sentence that says what to check."""
+    return (KINDS[data.kind].traits.check or overlap_warnings)(data)

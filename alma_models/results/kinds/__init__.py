@@ -1,1 +1,0 @@
-"""The tables of a fit, and its summary, for each kind of data."""

@@ -1,1 +1,0 @@
-"""The rules for each kind of data."""

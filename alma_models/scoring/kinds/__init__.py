@@ -1,1 +1,0 @@
-"""The score against gold, for each kind of data."""

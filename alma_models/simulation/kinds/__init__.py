@@ -1,1 +1,0 @@
-"""Simulated data of each kind."""
