@@ -8,7 +8,11 @@ from scipy.special import gammaln, logsumexp
 
 import alma_models as alma
 
-CLASS_MODELS = {name: alma.models.REGISTRY[name] for name in alma.models.classes.__all__}
+CLASS_MODELS = {
+    name: model
+    for name, model in alma.models.REGISTRY.items()
+    if model.function.__module__.startswith("alma_models.models.classes.")
+}
 RAGGED = "a:u=x a:v=x a:w=y b:u=y b:u=y b:w=z c:v=z d:u=x d:v=y e:w=x f:u=x f:v=x f:w=y"
 
 

@@ -14,7 +14,7 @@ from alma_models import models
 from alma_models.inference.binding import BoundModel
 from alma_models.inference.compiling import compiled
 from alma_models.likelihoods.dropout import dropout, training
-from alma_models.models.learning.standardising import Scaling
+from alma_models.models.learning.networks import Scaling
 from alma_models.readers.features import read_features
 from alma_models.results.implied import implied
 from tests.helpers import RAGGED, joint_by_loops, read

@@ -47,7 +47,8 @@ class Chains:
     def sample(self, draws: int, thin: int) -> Record:
         """Draws as (chain, draw, ...)."""
         known = [self.placed.problem.known] * len(self.seeds)
-        return jax.tree.map(_join_draws, *self._run(known, draws, thin, keep=True))
+        parts = self._run(known, draws, thin, keep=True)
+        return jax.tree.map(lambda *arrays: np.concatenate(arrays, axis=1), *parts)
 
     def _run(self, known: list[Any], draws: int, thin: int, keep: bool = False) -> list[Record]:
         placed, chains = self.placed, len(self.seeds)
@@ -139,10 +140,6 @@ def grouped(placed: PlacedModel, chains: Sequence[int]) -> list[list[int]]:
 def _every_other(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
     both = np.concatenate([earlier, later], axis=1)
     return both[:, 1::2] | both[:, ::2] if both.dtype == bool else both[:, 1::2].copy()
-
-
-def _join_draws(*arrays: np.ndarray) -> np.ndarray:
-    return np.concatenate(arrays, axis=1)
 
 
 def _over_chains(function: Callable[..., Any], *args: Any) -> Any:

@@ -184,9 +184,7 @@ def _log_posterior_in(placed: PlacedModel, values: Arrays, order: np.ndarray) ->
     """With the true classes in another order."""
     dims = dimensions(placed.bound.model, placed.bound.structure)
     axes = {name: dims[name].index("true_class") for name in values if "true_class" in dims[name]}
-    return log_posterior(
-        placed, values | {name: values[name].take(order, a) for name, a in axes.items()}
-    )
+    return log_posterior(placed, values | {k: values[k].take(order, a) for k, a in axes.items()})
 
 
 def _best_swaps(placed: PlacedModel, mean: Arrays, probabilities: np.ndarray) -> np.ndarray:

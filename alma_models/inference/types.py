@@ -110,36 +110,18 @@ class Arrangement(NamedTuple):
 
 
 class Method(NamedTuple):
-    """A way to fit a model: when it applies, and what it needs, costs and gives.
-
-    Attributes
-    ----------
-    run : callable
-        `run(placed, settings, **options)`. Its keyword-only parameters are the user's options.
-    why_not : callable
-        The reason that it cannot fit a model, if there is one.
-    suits : callable
-        Whether `auto` should consider it for a model that it can fit.
-    affordable : float
-        Of an exact method, the most work per gradient for which `auto` picks it.
-    worthwhile : float
-        Of an approximation, the least work per gradient for which `auto` picks it.
-    draws_held : callable
-        How many draws of each chain it keeps in memory.
-    trains : bool
-        Whether it turns dropout on and stops early. The density then cannot rank its results.
-    """
+    """A way to fit a model: when it applies, and what it needs, costs and gives."""
 
     name: str
-    run: Callable[..., Outcome]
+    run: Callable[..., Outcome]  # of (placed, settings); its keywords are the user's options
     gives: Gives
-    why_not: Callable[[BoundModel], str | None]
-    suits: Callable[[BoundModel], bool] = lambda bound: True
-    affordable: float = math.inf
-    worthwhile: float = 0
+    why_not: Callable[[BoundModel], str | None]  # the reason that it cannot fit a model, if any
+    suits: Callable[[BoundModel], bool] = lambda bound: True  # whether `auto` should consider it
+    affordable: float = math.inf  # if exact, the most work per gradient for which `auto` picks it
+    worthwhile: float = 0  # if approximate, the least
     arrangement: Callable[[BoundModel], Arrangement] = lambda bound: Arrangement()
-    draws_held: Callable[[BoundModel, Settings], int] = lambda bound, settings: 0
-    trains: bool = False
+    draws_held: Callable[[BoundModel, Settings], int] = lambda bound, settings: 0  # of each chain
+    trains: bool = False  # with dropout, and stopping early, so that densities cannot rank its fits
 
     @property
     def options(self) -> list[str]:

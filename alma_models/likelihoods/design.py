@@ -21,7 +21,9 @@ _STATIC = {"static": True}
 class Design:
     """Who labelled what, without the labels. A pytree whose sizes are static.
 
-    Attributes
+    A model's function is given one. Each parameter is also an attribute.
+
+    Parameters
     ----------
     item, coder : array, an entry per label
         Positions.
@@ -41,6 +43,17 @@ class Design:
         The labels are this many runs of equal length, in which the same place holds the same item.
     features : FeatureRows or None
         A row per item, for a model that takes features.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import alma_models as alma
+    >>> votes = pd.DataFrame({"item": list("aab"), "coder": list("uvu"), "label": list("xxy")})
+    >>> design = alma.Design.of(alma.read(votes))
+    >>> design.items, design.coders, design.classes, design.labels
+    (2, 2, 2, 3)
+    >>> design.item.tolist(), design.coder.tolist()
+    ([0, 0, 1], [0, 1, 0])
     """
 
     item: Vector

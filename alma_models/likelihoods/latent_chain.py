@@ -32,6 +32,24 @@ class LatentChain(Tagging):
     log_confusion : array (coder or 1, previous label or 1, class, label)
     log_words : mapping, optional
         For each facet of the tokens that is emitted, such as `word`, an array (class, facet).
+
+    Examples
+    --------
+    A model in which every legal move is equally likely, and each coder has a confusion matrix.
+
+    >>> import jax.numpy as jnp, numpy as np, numpyro, numpyro.distributions as dist
+    >>> import alma_models as alma
+    >>> @alma.models.model(kind="sequences", event_dims={"confusion": ["label"]})
+    ... def even_moves(design, labels=None):
+    ...     before, tag = np.indices((design.classes, design.classes))  # O, then B and I by type
+    ...     legal = (tag == 0) | (tag % 2 == 1) | (tag == before + before % 2)
+    ...     log_moves = np.where(legal, -np.log(legal.sum(axis=1, keepdims=True)), -1e30)
+    ...     rows = dist.Dirichlet(1 + 9 * np.eye(design.classes))
+    ...     with design.plates("coder", "true_class"):
+    ...         log_confusion = jnp.log(numpyro.sample("confusion", rows))[:, None]
+    ...     numpyro.sample("label", alma.LatentChain(design, log_moves, log_confusion), obs=labels)
+    >>> alma.simulate(even_moves, items=3, coders=2, length=4).kind
+    'sequences'
     """
 
     pytree_data_fields = ("design", "log_moves", "log_confusion", "log_words")

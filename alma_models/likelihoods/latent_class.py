@@ -34,6 +34,22 @@ class LatentClass(Likelihood):
         Each label's row of `log_emissions`. By default it is the coder, or the only row.
     difficulty : array that broadcasts to (item, class, state), optional
         How hard an item is in each class and state. It only feeds the fit's table of difficulty.
+
+    Examples
+    --------
+    Two coders, who are each right 80% of the time, say x of one item. One says y of another.
+
+    >>> import numpy as np, pandas as pd
+    >>> import alma_models as alma
+    >>> votes = pd.DataFrame({"item": list("aab"), "coder": list("uvu"), "label": list("xxy")})
+    >>> design, labels = alma.Design.of(alma.read(votes)), np.array([0, 0, 1])
+    >>> confusion = np.array([[0.8, 0.2], [0.2, 0.8]])
+    >>> likelihood = alma.LatentClass.from_confusion(design, np.array([0.5, 0.5]), confusion)
+    >>> print(np.exp(likelihood.log_prob(labels)).round(2))
+    [0.34 0.5 ]
+    >>> print(np.array(likelihood.class_probabilities(labels)).round(2))
+    [[0.94 0.06]
+     [0.2  0.8 ]]
     """
 
     pytree_data_fields = ("design", "log_weights", "log_emissions", "context", "difficulty")

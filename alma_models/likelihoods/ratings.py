@@ -81,6 +81,23 @@ class NoisyRatings(Likelihood):
         If the model drew the values from a normal, that normal: two numbers, or arrays by item.
         LOO then integrates over it, and it gives the density of the known answers. Leave it out
         where the values are a function of the items' features.
+
+    Examples
+    --------
+    A model in which coders differ only in their noise.
+
+    >>> import numpyro, numpyro.distributions as dist
+    >>> import alma_models as alma
+    >>> @alma.models.model(kind="ratings")
+    ... def unbiased(design, labels=None):
+    ...     with design.plates("item"):
+    ...         value = numpyro.sample("value", dist.Normal(0, 1))
+    ...     with design.plates("coder"):
+    ...         noise = numpyro.sample("noise", dist.HalfNormal(1))
+    ...     ratings = alma.NoisyRatings(design, value, 0, 1, noise, prior=(0, 1))
+    ...     numpyro.sample("label", ratings, obs=labels)
+    >>> alma.simulate(unbiased, items=3, coders=2).kind
+    'ratings'
     """
 
     pytree_data_fields = ("design", "value", "bias", "scale", "noise", "tails", "prior")

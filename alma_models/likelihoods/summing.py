@@ -33,7 +33,28 @@ def floored_log(probability: ArrayLike) -> jax.Array:
 def sum_out(log_terms: jax.Array, *, once: bool = False) -> jax.Array:
     """Sum the alternatives on the last axis, in log space.
 
-    `once` promises that no result is counted more than once, which makes drawing cheaper.
+    Use it for a model's own discrete choices, so that `gibbs` can draw them.
+
+    Parameters
+    ----------
+    log_terms : array (..., alternative)
+        The log of each alternative's term.
+    once : bool
+        A promise that no result is counted more than once, which makes drawing cheaper.
+
+    Returns
+    -------
+    array (...)
+        The log of their sum.
+
+    Examples
+    --------
+    A coder who knows the answer 70% of the time, and else guesses among three, is right 80% of it.
+
+    >>> import numpy as np
+    >>> import alma_models as alma
+    >>> print(np.exp(alma.sum_out(np.log([0.7, 0.3 / 3]))).round(2))
+    0.8
     """
     key = drawing_key()
     with jax.named_scope(SUM_OUT):

@@ -3,8 +3,8 @@
 import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,12 +17,27 @@ from alma_models.errors import AlmaError, require_choice
 class Model:
     """A model with its settings. Calling it returns a copy with other settings.
 
-    Attributes
+    `model` makes one. Print it, or ask for its `help`, to read its story and its priors.
+
+    Parameters
     ----------
     function : callable
         The NumPyro function, `function(design, labels=None, *, priors, **options)`.
+    make_priors, kinds
+        What `model` takes as `priors` and `kind`.
+    event_dims, coords, conjugate, exchangeable, unordered, quadrature, features, method
+        As in `model`.
     settings : mapping
         The priors and options that differ from the defaults.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> trusting = alma.models.dawid_skene(accuracy=0.9, strength=20)
+    >>> trusting.priors
+    {'accuracy': 0.9, 'strength': 20, 'confusion': None, 'prevalence': 1.0}
+    >>> alma.models.dawid_skene.settings
+    {}
     """
 
     function: Callable[..., None]
@@ -37,6 +52,25 @@ class Model:
     features: bool = False
     method: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # What `help`, `inspect` and a notebook's `?` read, so that they show this model.
+        priors = self.make_priors and self.make_priors.__doc__ and inspect.getdoc(self.make_priors)
+        parts = inspect.getdoc(self.function), priors and f"Priors\n------\n{priors}"
+        keywords = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=value)
+            for name, value in (self.options | self.priors).items()
+        ]
+        vars(self).update(
+            __doc__="\n\n".join(filter(None, parts)),
+            __module__=getattr(self.function, "__module__", None),
+            __name__=self.name,
+            __signature__=inspect.Signature(keywords),
+            __wrapped__=self.function,
+        )
+
+    def __get__(self, instance: object, owner: type | None = None) -> Self:
+        return self  # `help` shows the signature only of what has this method, as functions do
 
     @property
     def name(self) -> str:
@@ -74,18 +108,18 @@ class Model:
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{k}={v!r}" for k, v in (self.options | self.priors).items())
-        parts = [f"{self.name}({settings})", inspect.getdoc(self.function)]
-        if self.make_priors and self.make_priors.__doc__:
-            parts.append(f"Priors\n------\n{inspect.getdoc(self.make_priors)}")
-        return "\n\n".join(filter(None, parts))
+        return f"{self.name}({settings})\n\n{self.__doc__}".rstrip()
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce__(self) -> Any:
         # The decorator took the function's name, so pickle cannot find the function by it.
         module = self.function.__module__
         declared = getattr(sys.modules.get(module), self.name, None)
         if module != "__main__" and getattr(declared, "function", None) is self.function:
             return _imported, (module, self.name, dict(self.settings))
-        return super().__reduce_ex__(protocol)
+        return type(self), self._arguments()
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return tuple(getattr(self, entry.name) for entry in fields(self))
 
     def _current(self, function: Callable[..., Any] | None) -> dict[str, Any]:
         parameters = inspect.signature(function).parameters.values() if function else ()
@@ -137,6 +171,29 @@ def model(
         Whether it needs the items' features.
     method : str, optional
         The method for `auto`, if the size of the data should not decide.
+
+    Returns
+    -------
+    callable
+        A decorator, which turns the function into a `Model`.
+
+    Examples
+    --------
+    >>> import numpy as np, numpyro, numpyro.distributions as dist
+    >>> import alma_models as alma
+    >>> @alma.models.model(event_dims={"confusion": ["label"]})
+    ... def balanced(design, labels=None, *, lead=3.0):
+    ...     "The classes are equally common, and all coders are alike."
+    ...     rows = dist.Dirichlet(1 + lead * np.eye(design.classes))
+    ...     with design.plates("true_class"):
+    ...         confusion = numpyro.sample("confusion", rows)
+    ...     prevalence = np.full(design.classes, 1 / design.classes)
+    ...     likelihood = alma.LatentClass.from_confusion(design, prevalence, confusion)
+    ...     numpyro.sample("label", likelihood, obs=labels)
+    >>> balanced(lead=5.0)
+    balanced(lead=5.0)
+    <BLANKLINE>
+    The classes are equally common, and all coders are alike.
     """
 
     def declare(function: Callable[..., None]) -> Model:

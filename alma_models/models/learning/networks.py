@@ -5,9 +5,9 @@ Weights are ordinary sites, whose normal prior is the weight decay.
 
 import inspect
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,13 +17,13 @@ import numpyro.distributions as dist
 from jaxtyping import Array, Float
 
 from alma_models.data import Data
-from alma_models.errors import AlmaError, require_whole
+from alma_models.data.features import Features
+from alma_models.errors import AlmaError, require_choice, require_whole
 from alma_models.likelihoods import Design, floored_log
 from alma_models.likelihoods.design import nested_plates
 from alma_models.likelihoods.dropout import dropout, training_key
 from alma_models.likelihoods.features import FeatureRows
 from alma_models.models.learning.settings import UserNetwork
-from alma_models.models.learning.standardising import Scaling
 from alma_models.models.parts import sample_prevalence
 from alma_models.models.priors import positive
 
@@ -31,6 +31,9 @@ HIDDEN, WEIGHT_SCALE, DROPOUT = 128, 5.0, 0.5
 MANY_FEATURES = 100  # with fewer, one that is dropped seldom has another to stand in for it
 MOST_FOR_HIDDEN = 10_000  # features; beyond, the default network is linear
 _STATIC = {"static": True}
+WAYS = ("auto", "each", "together", "none")  # to standardise
+LEAST_ZEROS = 0.25  # of the values, for `auto` to take them for counts or activations
+MOST_RATIO = 20  # of the largest feature's size to a typical one's, if they share a unit
 
 SETTINGS = """hidden : whole number
         The units of the one hidden layer; 0 makes the network linear. By default 128, and 0 beyond
@@ -48,6 +51,45 @@ SETTINGS = """hidden : whole number
         Your own, in place of `hidden` and `dropout`. It maps one item's standardised features to
         its logits, and the prior of its weights is centred on those that it has.
     """
+
+
+class Scaling(NamedTuple):
+    """A standardised feature is `(value - centre) * factor`. Sparse features stay sparse."""
+
+    centre: np.ndarray
+    factor: np.ndarray
+
+    @classmethod
+    def of(cls, features: Features, way: str) -> "Scaling":
+        """From the items of the fit. A feature that is constant among them gets the factor 0."""
+        require_choice("way to standardise", way, WAYS)
+        mean, variance, used = (features.trained_on or features).moments()
+        if way == "none":
+            return cls(0 * mean, np.ones_like(mean))
+        varies = variance > (1e-7 * mean) ** 2
+        if varies.any() and way != "each":
+            size = np.sqrt((variance + mean**2)[varies] / used[varies])  # where it is not 0
+            alike = size.max() <= MOST_RATIO * np.median(size)
+            # On a scale of its own, a rare word would weigh as much as a common one.
+            if way == "together" or (alike and used[varies].mean() <= 1 - LEAST_ZEROS):
+                variance = variance[varies].mean()
+        return cls(mean, varies / np.sqrt(np.where(varies, variance, 1)))
+
+    def dense(self, rows: FeatureRows) -> Array:
+        """Items x features."""
+        return (rows.dense() - self.centre) * self.factor
+
+    def times(self, rows: FeatureRows, weights: Array, rate: Array | None = None) -> Array:
+        """The standardised rows @ `weights`, with dropout of features at this `rate`."""
+
+        def thinned(values: Array) -> Array:
+            return values if rate is None else dropout(values, rate)
+
+        if rows.columns is None:
+            return replace(rows, values=thinned(self.dense(rows))) @ weights
+        scaled = thinned(rows.values * jnp.asarray(self.factor)[rows.columns])
+        offset = jnp.matmul(self.centre * self.factor, weights, precision="highest")
+        return replace(rows, values=scaled) @ weights - offset
 
 
 @jax.tree_util.register_dataclass

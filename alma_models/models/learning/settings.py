@@ -107,7 +107,7 @@ class Learner(Model):
 
     @classmethod
     def of(cls, model: Model) -> "Learner":
-        return cls(**vars(model))
+        return cls(*model._arguments())
 
     def __call__(self, **settings: Any) -> Model:
         for name, form in (("network", UserNetwork), ("targets", Targets)):

@@ -1,5 +1,1 @@
 """Models of anaphora."""
-
-from alma_models.models.mentions.mpa import mpa
-
-__all__ = ["mpa"]
