@@ -8,17 +8,17 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 MUTATIONS = {
     "classes: a matrix is transposed": (
         "likelihoods/latent_class.py",
         ("by_coder[..., None, :]", "by_coder.swapaxes(-1, -2)[..., None, :]"),
-        "test_likelihood.py",
+        "likelihoods/test_latent_class.py",
     ),
     "sequences: a chain runs on into the next sequence": (
         "likelihoods/trellis.py",
         ("own + jnp.where(opens,", "own + jnp.where(opens & False,"),
-        "test_chain.py",
+        "likelihoods/test_latent_chain.py",
     ),
     "mentions: sensitivity counts the wrong votes": (
         "models/mentions/mpa.py",
@@ -38,7 +38,7 @@ MUTATIONS = {
     "learning: conal's gate opens the other way": (
         "likelihoods/classifier.py",
         ("gate = jnp.asarray(self.gate)[:, None]", "gate = -jnp.asarray(self.gate)[:, None]"),
-        "test_learning_densities.py",
+        "models/test_learning_densities.py",
     ),
 }
 

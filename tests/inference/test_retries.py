@@ -1,0 +1,109 @@
+"""Chains are extended and restarted, and rival orders of the classes are tried."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import alma_models as alma
+from alma_models.inference import label_switching, methods
+from alma_models.inference.binding import PlacedModel
+from alma_models.inference.label_switching import flipped_chains
+
+
+@pytest.mark.slow
+def test_slow_chains_run_on_unless_draws_are_fixed():
+    priors = {"accuracy": 0.7, "strength": 100, "prevalence": 50}
+    data = alma.simulate(items=1500, coders=3, priors=priors)
+    assert not alma.diagnose(alma.fit(data, draws=1000)).reliable
+    diagnosis = alma.diagnose(alma.fit(data))
+    assert diagnosis.reliable
+    assert diagnosis.checks["thin"] > 2
+
+
+@pytest.fixture
+def sabotage(monkeypatch):
+    """Start chosen calls' chains with their classes rotated."""
+
+    def rotate(chosen):
+        pinned, calls = PlacedModel.pinned, []
+
+        def rotated(placed, rng=None):
+            problem = pinned(placed, rng)
+            calls.append(rng.bit_generator.seed_seq.entropy)
+            known = problem.blocks.design.known
+            return problem.given((known + 1) % 2) if chosen(*calls[-1][1:]) else problem
+
+        monkeypatch.setattr(PlacedModel, "pinned", rotated)
+        priors = {"accuracy": 0.9, "strength": 100, "prevalence": 50}
+        return alma.simulate(items=200, coders=5, priors=priors)
+
+    return rotate
+
+
+def test_a_flipped_chain_is_restarted(sabotage):
+    fit = alma.fit(sabotage(lambda chain, attempt: chain == 2 and attempt == 0))
+    assert fit.run.checks["restarts"] == 1
+    assert alma.diagnose(fit).reliable
+    assert alma.score(fit).accuracy > 0.95
+
+
+def test_a_chain_that_stays_flipped_is_refused(sabotage):
+    with pytest.raises(alma.AlmaError, match=r"1 of 4 chains .* changed places"):
+        alma.fit(sabotage(lambda chain, attempt: chain == 2))
+
+
+def test_chains_that_all_flip_are_reported(sabotage):
+    with pytest.warns(alma.UnreliableFitWarning, match="against the vote"):
+        alma.fit(sabotage(lambda chain, attempt: True))
+
+
+@pytest.mark.parametrize("method", ["gibbs", "vb"])
+@pytest.mark.parametrize(
+    "name", ["dawid_skene", pytest.param("class_conditional", marks=pytest.mark.slow)]
+)
+@pytest.mark.parametrize("evidence", ["known", "priors"])
+def test_evidence_overrules_a_misleading_vote(name, method, evidence):
+    right = np.array([0.1, 0.1, 0.1, 0.9])[:, None, None]
+    given = {"prevalence": [0.5, 0.5], "confusion": np.where(np.eye(2), right, 1 - right)}
+    data = alma.simulate(items=300, coders=4, parameters=given)
+    if evidence == "known":
+        fit = alma.fit(alma.read(data.to_frame(), known=data.gold[:20]), name, method=method)
+    else:
+        priors = {"accuracy": {0: 0.2, 1: 0.2, 2: 0.2}, "strength": 10}
+        fit = alma.fit(data, name, method=method, priors=priors)
+    assert alma.score(fit).accuracy > 0.9
+    assert not fit.run.problems
+    assert "against the vote" in fit.run.notes[0]
+
+
+def test_chains_that_leave_a_rival_mode_leave_the_first_fit_standing(crowd, monkeypatch):
+    searches = []
+
+    def rotated(placed, outcome):
+        searches.append(placed)
+        monkeypatch.setattr(label_switching, "flipped_chains", lambda *_: [1])
+        return np.array([1, 2, 0])
+
+    first = alma.fit(crowd, method="gibbs", draws=300)
+    monkeypatch.setattr(label_switching, "rival_order", rotated)
+    again = alma.fit(crowd, method="gibbs", draws=300)
+    assert len(searches) == 1
+    pd.testing.assert_frame_equal(again.probabilities, first.probabilities)
+
+
+def test_an_error_in_a_rival_mode_is_not_swallowed(crowd, monkeypatch):
+    def run(placed, settings):
+        if placed.start is not None:
+            raise alma.AlmaError("The ELBO is not finite.")
+        return methods.vb.run(placed, settings)
+
+    monkeypatch.setitem(methods.METHODS, "vb", methods.vb.METHOD._replace(run=run))
+    monkeypatch.setattr(label_switching, "rival_order", lambda *_: np.array([1, 2, 0]))
+    with pytest.raises(alma.AlmaError, match="not finite"):
+        alma.fit(crowd, method="vb")
+
+
+def test_a_swap_of_two_rare_classes_is_seen():
+    truth = np.eye(5)[np.repeat(range(4), [500, 300, 6, 6])]
+    by_chain = np.stack([truth, truth[:, [0, 1, 3, 2, 4]], 0.9 * truth + 0.02])
+    assert flipped_chains(by_chain, 0, np.ones(812)) == [1]
