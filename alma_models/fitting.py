@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from alma_models import models
-from alma_models.data import Data
 from alma_models.errors import AlmaError, UnreliableFitWarning, warn
 from alma_models.inference.binding import BoundModel
 from alma_models.inference.devices import DeviceChoice
 from alma_models.inference.ignoring import note_unused_by_model, note_unused_settings
 from alma_models.inference.runner import infer
 from alma_models.inference.types import Settings
+from alma_models.kinds.base import D
 from alma_models.kinds.registry import kind_of
 from alma_models.reading import Source, as_annotations
 from alma_models.results.record import Fit, open_fit
@@ -19,7 +19,7 @@ from alma_models.results.warm_start import starting_concentrations
 
 
 def fit(
-    data: Data | Source,
+    data: D | Source,
     model: models.ModelLike | None = None,
     *,
     method: str = "auto",
@@ -31,7 +31,7 @@ def fit(
     device: DeviceChoice = "cpu",
     progress: bool | None = None,
     **options: Any,
-) -> Fit:
+) -> Fit[D]:
     """Fit a model of annotation.
 
     Parameters
@@ -70,22 +70,22 @@ def fit(
     if not isinstance(priors, Mapping | None):
         raise AlmaError("priors= takes a dict, such as {'accuracy': 0.8, 'strength': 10}.")
     named = None if model is None else models.resolve(model)
-    data = as_annotations(data, named.kinds if named else ())
-    chosen = (named or models.default_for(data))(**priors or {})
-    bound = BoundModel.of(chosen, data)
+    record: D = as_annotations(data, named.kinds if named else ())
+    chosen = (named or models.default_for(record))(**priors or {})
+    bound = BoundModel.of(chosen, record)
     if (start := options.get("start")) is not None:
         earlier = start if isinstance(start, Fit) else open_fit(start)
         options["start"] = starting_concentrations(earlier, bound)
     settings = Settings(chains, draws, warmup, seed, progress)
     placed, posterior, probabilities, run = infer(bound, method, settings, device, **options)
-    note_unused_by_model(bound, data, run.method)
+    note_unused_by_model(bound, record, run.method)
     note_unused_settings(settings, run)
     if run.problems:
         warn(verdict(run), UnreliableFitWarning)
     chosen = placed.bound.model  # its quadrature may have been refined
     return Fit(
-        **kind_of(data).modelling().tables(data, placed, posterior, probabilities),
-        data=data,
+        **kind_of(record).modelling().tables(record, placed, posterior, probabilities),
+        data=record,
         model=chosen,
         model_name=chosen.name,
         run=run,

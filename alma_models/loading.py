@@ -6,11 +6,18 @@ import tomllib
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 import pandas as pd
 
+from alma_models.data import Annotations
+from alma_models.data.best_worst import BestWorst
+from alma_models.data.comparisons import Comparisons
+from alma_models.data.label_sets import LabelSets
+from alma_models.data.mentions import Mentions
+from alma_models.data.ratings import Ratings
+from alma_models.data.sequences import Sequences
 from alma_models.errors import AlmaError, require_choice, warn
 from alma_models.files import cache_folder
 from alma_models.kinds.registry import KINDS
@@ -40,6 +47,22 @@ def datasets() -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("name")
 
 
+@overload
+def load(name: str, *, kind: Literal["classes"], **options: Any) -> Annotations: ...
+@overload
+def load(name: str, *, kind: Literal["label_sets"], **options: Any) -> LabelSets: ...
+@overload
+def load(name: str, *, kind: Literal["sequences"], **options: Any) -> Sequences: ...
+@overload
+def load(name: str, *, kind: Literal["mentions"], **options: Any) -> Mentions: ...
+@overload
+def load(name: str, *, kind: Literal["comparisons"], **options: Any) -> Comparisons: ...
+@overload
+def load(name: str, *, kind: Literal["best_worst"], **options: Any) -> BestWorst: ...
+@overload
+def load(name: str, *, kind: Literal["ratings"], **options: Any) -> Ratings: ...
+@overload
+def load(name: str, **options: Any) -> Any: ...
 def load(name: str, **options: Any) -> Any:
     """A public data set, with its gold if it has any.
 

@@ -4,10 +4,16 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, overload
 
-from alma_models.data import Data
+from alma_models.data import Annotations, Data
+from alma_models.data.best_worst import BestWorst
+from alma_models.data.comparisons import Comparisons
+from alma_models.data.label_sets import LabelSets
+from alma_models.data.mentions import Mentions
 from alma_models.data.names import Answers
+from alma_models.data.ratings import Ratings
+from alma_models.data.sequences import Sequences
 from alma_models.errors import AlmaError, require_choice, warn
 from alma_models.kinds.registry import DEFAULT_KIND, KINDS
 from alma_models.readers.answer_files import read_answers
@@ -28,6 +34,43 @@ from alma_models.readers.files.sheets import open_sheets
 from alma_models.readers.formats import as_long, formats_for
 
 
+@overload
+def read(source: Source, *, kind: Literal["classes"], **options: Any) -> Annotations: ...
+@overload
+def read(source: Source, *, kind: Literal["label_sets"], **options: Any) -> LabelSets: ...
+@overload
+def read(source: Source, *, kind: Literal["sequences"], **options: Any) -> Sequences: ...
+@overload
+def read(source: Source, *, kind: Literal["mentions"], **options: Any) -> Mentions: ...
+@overload
+def read(source: Source, *, kind: Literal["comparisons"], **options: Any) -> Comparisons: ...
+@overload
+def read(source: Source, *, kind: Literal["best_worst"], **options: Any) -> BestWorst: ...
+@overload
+def read(source: Source, *, kind: Literal["ratings"], **options: Any) -> Ratings: ...
+@overload
+def read(
+    source: Source,
+    *,
+    item: Hashable | Sequence[Hashable] | None = None,
+    coder: Hashable | Sequence[Hashable] | None = None,
+    label: Hashable | None = None,
+    gold: Hashable | Answers | None = None,
+    known: Hashable | Answers | None = None,
+    group: Hashable | Answers | None = None,
+    count: Hashable | None = None,
+    classes: Sequence[Hashable] | None = None,
+    missing: Sequence[Hashable] | None = None,
+    repeats: str | None = None,
+    features: Any = None,
+    coder_features: Any = None,
+    kind: str | None = None,
+    format: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    empty: str | None = None,
+    **options: Any,
+) -> Any: ...
 def read(
     source: Source,
     *,

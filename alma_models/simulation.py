@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 import jax
 import numpy as np
@@ -12,13 +12,22 @@ from numpy.typing import ArrayLike
 from numpyro import handlers
 
 from alma_models import models
+from alma_models.data import Annotations
+from alma_models.data.best_worst import BestWorst
+from alma_models.data.comparisons import Comparisons
 from alma_models.data.features import Features
+from alma_models.data.label_sets import LabelSets
+from alma_models.data.mentions import Mentions
+from alma_models.data.ratings import Ratings
+from alma_models.data.sequences import Sequences
 from alma_models.errors import AlmaError, gathering, require_choice, require_options, require_whole
 from alma_models.inference.binding import BoundModel
 from alma_models.inference.compiling import compiled
 from alma_models.inference.ignoring import note_unused_by_model
 from alma_models.inference.problem import LABEL, Program, Values
+from alma_models.kinds.base import D
 from alma_models.kinds.registry import DEFAULT_KIND, kind_named, kind_of
+from alma_models.models import ModelLike
 from alma_models.results.record import Fit
 from alma_models.unused import not_used
 
@@ -100,6 +109,46 @@ def _generate(program: Program, design: Any, priors: Any, given: Values, seed: j
 ITEMS, CODERS = 500, 20
 
 
+@overload
+def simulate(model: Fit[D], **options: Any) -> D: ...
+@overload
+def simulate(
+    model: ModelLike = ..., *, kind: Literal["classes"], **options: Any
+) -> Annotations: ...
+@overload
+def simulate(
+    model: ModelLike = ..., *, kind: Literal["label_sets"], **options: Any
+) -> LabelSets: ...
+@overload
+def simulate(
+    model: ModelLike = ..., *, kind: Literal["sequences"], **options: Any
+) -> Sequences: ...
+@overload
+def simulate(model: ModelLike = ..., *, kind: Literal["mentions"], **options: Any) -> Mentions: ...
+@overload
+def simulate(
+    model: ModelLike = ..., *, kind: Literal["comparisons"], **options: Any
+) -> Comparisons: ...
+@overload
+def simulate(
+    model: ModelLike = ..., *, kind: Literal["best_worst"], **options: Any
+) -> BestWorst: ...
+@overload
+def simulate(model: ModelLike = ..., *, kind: Literal["ratings"], **options: Any) -> Ratings: ...
+@overload
+def simulate(
+    model: models.ModelLike | Fit = models.DEFAULT,
+    *,
+    items: int | None = None,
+    coders: int | None = None,
+    labels_per_item: int | None = None,
+    classes: int | Sequence[Hashable] | None = None,
+    priors: Mapping[str, Any] | None = None,
+    parameters: Mapping[str, ArrayLike] | None = None,
+    kind: str | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> Any: ...
 def simulate(
     model: models.ModelLike | Fit = models.DEFAULT,
     *,

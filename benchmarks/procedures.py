@@ -12,7 +12,8 @@ from typing import Any
 import pandas as pd
 
 import alma_models as alma
-from alma_models.configuration import Config, arguments_of
+from alma_models.configuration.config import Config
+from alma_models.configuration.runs import arguments_of
 from alma_models.errors import UnreliableFitWarning, warn
 from benchmarks import ezcoref, learning, preference_sets
 from benchmarks.preference_accuracy import held_out_topics

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 import alma_models as alma
-from alma_models.configuration import Config, read_config
+from alma_models.configuration.config import Config, read_config
 from alma_models.errors import require_choice
 from alma_models.files import replacing
 from benchmarks.results_page import page

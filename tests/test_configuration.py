@@ -8,7 +8,7 @@ import pytest
 
 import alma_models as alma
 from alma_models.cli import main
-from alma_models.configuration import read_config
+from alma_models.configuration.config import read_config
 from benchmarks import reproduce
 from benchmarks.results_page import page
 from tests.helpers import RAGGED, table

@@ -15,7 +15,7 @@ from alma_models.acquisition.information import Judges, Leads, about_class, abou
 from alma_models.acquisition.next import next_labels
 from alma_models.acquisition.replay import purchase_order, replay
 from alma_models.cli.entry import main
-from alma_models.plots.replay import replay as plot_replay
+from alma_models.plots.checks import replay as plot_replay
 from tests.helpers import read
 
 pytestmark = pytest.mark.filterwarnings("ignore::alma_models.AlmaWarning")

@@ -16,8 +16,9 @@ from alma_models.cli.app import app
 from alma_models.cli.folders import Folder
 from alma_models.cli.options import reads_files
 from alma_models.cli.recognition import COMPARISON, FIT, REPORT
-from alma_models.configuration import Config, Table, arguments_of, read_config, require_possible
-from alma_models.configuration.schema import require_comparison
+from alma_models.configuration.config import Config, read_config
+from alma_models.configuration.runs import arguments_of, require_possible
+from alma_models.configuration.schema import Table, require_comparison
 from alma_models.data import Data
 from alma_models.errors import AlmaError, require_choice, warn
 from alma_models.files import write_csv

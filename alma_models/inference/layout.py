@@ -6,7 +6,9 @@ are dealt out to devices as shards.
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -15,11 +17,14 @@ import pandas as pd
 
 from alma_models.data import NO_ANSWER, Annotations
 from alma_models.data.expansion import rows_of
+from alma_models.data.features import Features
 from alma_models.likelihoods import Design
 from alma_models.likelihoods.features import FeatureRows
 
 BLOCK_CELLS = 2_000_000  # labels x classes: a block's gathered emissions then stay near the cache
 MOST_LANES = 10  # each lane is compiled separately
+
+_Patterns = Callable[[], tuple[np.ndarray, np.ndarray]]
 
 
 class Block(NamedTuple):
@@ -58,12 +63,28 @@ class Layout:
         """From (shard, block, item in the block, ...) to (item, ...)."""
         return per_slot.reshape(-1, *per_slot.shape[3:])[self.slot]
 
-    def to_slots(self, per_item: np.ndarray, padding: int) -> np.ndarray:
+    def to_slots(self, per_item: np.ndarray, padding: float) -> np.ndarray:
         """The reverse of `to_items`. One of its items stands for each pattern."""
         trailing = per_item.shape[1:]
         per_slot = np.full((*self.blocks.design.weight.shape, *trailing), padding, per_item.dtype)
         per_slot.reshape(-1, *trailing)[self.slot] = per_item
         return per_slot
+
+    def features(self, features: Features | None) -> FeatureRows | None:
+        """The items' features by slot."""
+        return jax.tree.map(lambda rows: self.to_slots(rows, 0), FeatureRows.of(features))
+
+
+class Seats(NamedTuple):
+    """What every design of labels by item has. `Design` explains these."""
+
+    item: np.ndarray
+    coder: np.ndarray
+    mask: np.ndarray
+    weight: np.ndarray
+    items: int
+    labels: int
+    lanes: int
 
 
 class _Table(NamedTuple):
@@ -73,13 +94,46 @@ class _Table(NamedTuple):
     coder: np.ndarray
     label: np.ndarray
     mask: np.ndarray
-    known: np.ndarray
-    group: np.ndarray
     pattern: np.ndarray
 
 
-def lay_out(
-    data: Annotations,
+def lay_out(data: Annotations, **arrangement: Any) -> Layout:
+    """Class labels as `Design`s. The keywords are those of `seat`."""
+    codes = data.codes
+    patterns = partial(_patterns, data) if data.features is None else None
+    item, coder, label = codes[:3]
+    layout = seat(
+        item,
+        coder,
+        label,
+        codes.counts,
+        len(data.classes),
+        data.item_edges,
+        patterns,
+        **arrangement,
+    )
+    merged = np.count_nonzero(np.bincount(layout.slot)) < len(data.items)
+    design = Design(
+        **layout.blocks.design._asdict(),
+        known=layout.to_slots(codes.known, NO_ANSWER),
+        group=layout.to_slots(codes.group, 0),
+        coders=len(data.coders),
+        classes=len(data.classes),
+        groups=max(len(data.groups), 1),
+        counted=bool(merged or (codes.counts > 1).any()),
+        features=layout.features(data.features),
+    )
+    return replace(layout, blocks=layout.blocks._replace(design=design))
+
+
+def seat(
+    item: np.ndarray,
+    coder: np.ndarray,
+    label: np.ndarray,
+    counts: np.ndarray,
+    cells_per_label: int,
+    item_edges: np.ndarray | None = None,
+    patterns: _Patterns | None = None,
     *,
     exchangeable: bool,
     shards: int = 1,
@@ -91,10 +145,18 @@ def lay_out(
     whole_observations: bool = False,
     track_labels: bool = False,
 ) -> Layout:
-    """Arrange the data for a model.
+    """Deal labels that are sorted by item into blocks, whose design is `Seats`.
 
     Parameters
     ----------
+    counts : array
+        How many items each one stands for.
+    cells_per_label : int
+        The work of one label, against `block_cells`.
+    item_edges : array, optional
+        As in `Data`.
+    patterns : function, optional
+        Finds identical items. Without it, nothing is merged.
     exchangeable : bool
         If not, the items and their labels stay as they are, in one block.
     merge_below : float
@@ -109,18 +171,19 @@ def lay_out(
         Merge nothing, and say where each label went.
     """
     items_kept, labels_kept = kept or Kept()
-    if items_kept is not None and data.item_edges is not None:
-        items_kept = items_kept.repeat(np.diff(data.item_edges))
-    runs = data.item_edges if whole_observations else None
-    apart = track_labels or runs is not None or data.features is not None
-    if not exchangeable or labels_kept is not None or apart:
-        merge_below = 0
-    table = _distinct(data, labels_kept, merge_below, bool(batch_size), runs)
-    weight = np.bincount(table.pattern, data.codes.counts if items_kept is None else items_kept)
+    if items_kept is not None and item_edges is not None:
+        items_kept = items_kept.repeat(np.diff(item_edges))
+    runs = item_edges if whole_observations else None
+    if not exchangeable or labels_kept is not None or track_labels or runs is not None:
+        patterns = None
+    mask = np.broadcast_to(np.float32(1), item.shape) if labels_kept is None else labels_kept
+    given = _Table(item, coder, label, mask, np.arange(len(counts)))
+    table = _distinct(given, patterns if merge_below else None, merge_below, bool(batch_size), runs)
+    weight = np.bincount(table.pattern, counts if items_kept is None else items_kept)
     if batch_size:
         per_shard = math.ceil(len(weight) / batch_size)
     else:
-        cells = len(table.item) * len(data.classes)
+        cells = len(table.item) * cells_per_label
         per_shard = math.ceil(max(cells, 1) / block_cells / shards) if exchangeable else 1
         per_shard += per_shard % 2 * (per_shard > 1)  # so that cores can share them evenly
 
@@ -136,7 +199,7 @@ def lay_out(
         allowed = np.append(np.sort(table.pattern[runs[:-1]]), len(weight))
         edges = allowed[np.searchsorted(allowed, edges)]
     items, columns = int(np.diff(edges).max()), int(np.diff(column_edges[edges]).max(initial=1))
-    if len(table.item) < len(data.codes.item):
+    if len(table.item) < len(given.item):
         # What merging leaves depends on the labels. Round sizes let similar data share a program.
         items, columns = _rounded_up(items), _rounded_up(columns)
 
@@ -156,49 +219,30 @@ def lay_out(
         if label_slot is not None:
             label_slot[rows] = (block * lanes + lane) * columns + column
 
-    def by_slot(values: np.ndarray, padding: int) -> np.ndarray:
-        result = np.full((shards, per_shard, items), padding, values.dtype)
-        result.reshape(-1)[slot] = values
-        return result
-
-    design = Design(
-        item=item.reshape(shards, per_shard, -1),
-        coder=coder.reshape(shards, per_shard, -1),
-        mask=mask.reshape(shards, per_shard, -1),
-        weight=by_slot(weight, 0),
-        known=by_slot(table.known, NO_ANSWER),
-        group=by_slot(table.group, 0),
-        items=items,
-        coders=len(data.coders),
-        classes=len(data.classes),
-        labels=lanes * columns,
-        groups=max(len(data.groups), 1),
-        counted=bool(len(weight) < len(data.items) or (data.codes.counts > 1).any()),
-        lanes=lanes,
+    by_slot = np.zeros((shards, per_shard, items))
+    by_slot.reshape(-1)[slot] = weight
+    item, coder, label, mask = (
+        part.reshape(shards, per_shard, -1) for part in (item, coder, label, mask)
     )
     if label_slot is not None:
         label_slot = label_slot[rows_of(table.pattern, sizes)]
-    blocks = Block(design, label.reshape(shards, per_shard, -1))
-    layout = Layout(blocks, slot[table.pattern], label_slot)
-    features = jax.tree.map(lambda rows: layout.to_slots(rows, 0), FeatureRows.of(data.features))
-    return replace(layout, blocks=blocks._replace(design=replace(design, features=features)))
+    seats = Seats(item, coder, mask, by_slot, items, lanes * columns, lanes)
+    return Layout(Block(seats, label), slot[table.pattern], label_slot)
 
 
 def _distinct(
-    data: Annotations,
-    labels_kept: np.ndarray | None,
+    given: _Table,
+    patterns: _Patterns | None,
     merge_below: float,
     shuffled: bool,
     runs: np.ndarray | None,
 ) -> _Table:
-    item, coder, label, _, known, _, group = data.codes
-    mask = np.broadcast_to(np.float32(1), item.shape) if labels_kept is None else labels_kept
-    sizes = data.labels_per_item()
-    pattern = chosen = np.arange(len(sizes))
-    if merge_below:
-        patterns, first = _patterns(data)
+    item, coder, label, mask, pattern = given
+    sizes, chosen = np.bincount(item, minlength=len(pattern)), pattern
+    if patterns:
+        found, first = patterns()
         if len(first) <= merge_below * len(sizes):
-            pattern, chosen = patterns, first
+            pattern, chosen = found, first
     if shuffled:
         order = np.random.default_rng(0).permutation(len(chosen if runs is None else runs[1:]))
         order = order if runs is None else rows_of(order, np.diff(runs))
@@ -207,14 +251,13 @@ def _distinct(
         rows = rows_of(chosen, sizes)
         item = np.repeat(np.arange(len(chosen), dtype=np.int32), sizes[chosen])
         coder, label, mask = coder[rows], label[rows], mask[rows]
-        known, group = known[chosen], group[chosen]
 
     fresh = np.ones(len(item), bool)
     fresh[1:] = (item[1:] != item[:-1]) | (coder[1:] != coder[:-1]) | (label[1:] != label[:-1])
-    if merge_below and fresh.mean() <= merge_below:
+    if patterns and fresh.mean() <= merge_below:
         mask = np.diff(np.flatnonzero(fresh), append=len(item))
         item, coder, label = item[fresh], coder[fresh], label[fresh]
-    return _Table(item, coder, label, mask, known, group, pattern)
+    return _Table(item, coder, label, mask, pattern)
 
 
 def _rounded_up(size: int) -> int:

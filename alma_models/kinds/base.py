@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from typing_extensions import TypeVar
 
 from alma_models.data import Consensus, Data
 from alma_models.errors import AlmaError
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from alma_models.scoring.coefficients import Agreement
     from alma_models.simulation import Drawn
 
-D = TypeVar("D", bound=Data)
+D = TypeVar("D", bound=Data, default=Any)  # Any, where `fit` reads a file of unknown kind
 Tables: TypeAlias = dict[str, Any]  # by their names in a `Fit`
 Tokens: TypeAlias = Mapping[Any, Sequence[Sequence[str]]] | Sequence[Sequence[str]]
 
@@ -171,7 +172,7 @@ class Modelling(ABC, Generic[D]):
         whole_observations: bool = ...,
         track_labels: bool = ...,
     ) -> Layout:
-        """The same in blocks. `inference.layout.lay_out` explains the keywords."""
+        """The same in blocks. `inference.layout.seat` explains the keywords."""
 
     @abstractmethod
     def tables(

@@ -5,50 +5,46 @@ from collections.abc import Callable
 from alma_models.data import Data
 from alma_models.errors import require_choice
 from alma_models.kinds.registry import kind_of
-from alma_models.models.classes.carpenter import carpenter
-from alma_models.models.classes.class_conditional import class_conditional
-from alma_models.models.classes.community import community
-from alma_models.models.classes.dawid_skene import dawid_skene
-from alma_models.models.classes.glad import glad
-from alma_models.models.classes.hierarchical import hierarchical
-from alma_models.models.classes.item_difficulty import item_difficulty
-from alma_models.models.classes.lure import lure
-from alma_models.models.classes.mace import mace
-from alma_models.models.classes.nonparametric_community import nonparametric_community
-from alma_models.models.classes.one_coin import one_coin
-from alma_models.models.classes.ordinal import ordinal
-from alma_models.models.classes.pooled import pooled
-from alma_models.models.classes.random_effects import random_effects
-from alma_models.models.classes.subtypes import subtypes
-from alma_models.models.declaration import Model, model
-from alma_models.models.learning.autoencoder import autoencoder
-from alma_models.models.learning.conal import conal
-from alma_models.models.learning.crowd_layer import crowd_layer
-from alma_models.models.learning.feature_dawid_skene import feature_dawid_skene
-from alma_models.models.learning.soft_label import soft_label
-from alma_models.models.mentions.mpa import mpa
-from alma_models.models.preferences.clustered_gppl import clustered_gppl
-from alma_models.models.preferences.crowd_gppl import crowd_gppl
-from alma_models.models.preferences.gppl import gppl
-from alma_models.models.preferences.pairs import bradley_terry, thurstone
-from alma_models.models.preferences.sets import best_worst
-from alma_models.models.ratings.rating import rating
-from alma_models.models.sequences.bsc import bsc
-from alma_models.models.sequences.crf_ma import crf_ma
-from alma_models.models.sequences.hmm_crowd import hmm_crowd
+from alma_models.models.declaration import Model as Model
+from alma_models.models.declaration import model as model
 
-_ZOO = (  # by family, and simplest first
-    *(pooled, one_coin, class_conditional, dawid_skene, mace),
-    *(carpenter, glad, item_difficulty, random_effects),
-    *(hierarchical, community, nonparametric_community, subtypes, lure, ordinal),
-    *(autoencoder, conal, crowd_layer, feature_dawid_skene, soft_label),
-    *(hmm_crowd, bsc, crf_ma),
-    mpa,
-    *(best_worst, bradley_terry, clustered_gppl, crowd_gppl, gppl, thurstone),
-    rating,
-)
-REGISTRY: dict[str, Model] = {each.name: each for each in _ZOO}
-DEFAULT = "dawid_skene"
+# The zoo, by family and simplest first. A model that is imported here is public.
+# isort: off
+from .classes.pooled import pooled as pooled
+from .classes.one_coin import one_coin as one_coin
+from .classes.class_conditional import class_conditional as class_conditional
+from .classes.dawid_skene import dawid_skene as dawid_skene
+from .classes.mace import mace as mace
+from .classes.carpenter import carpenter as carpenter
+from .classes.glad import glad as glad
+from .classes.item_difficulty import item_difficulty as item_difficulty
+from .classes.random_effects import random_effects as random_effects
+from .classes.hierarchical import hierarchical as hierarchical
+from .classes.community import community as community
+from .classes.nonparametric_community import nonparametric_community as nonparametric_community
+from .classes.subtypes import subtypes as subtypes
+from .classes.lure import lure as lure
+from .classes.ordinal import ordinal as ordinal
+from .learning.autoencoder import autoencoder as autoencoder
+from .learning.conal import conal as conal
+from .learning.crowd_layer import crowd_layer as crowd_layer
+from .learning.feature_dawid_skene import feature_dawid_skene as feature_dawid_skene
+from .learning.soft_label import soft_label as soft_label
+from .sequences.hmm_crowd import hmm_crowd as hmm_crowd
+from .sequences.bsc import bsc as bsc
+from .sequences.crf_ma import crf_ma as crf_ma
+from .mentions.mpa import mpa as mpa
+from .preferences.sets import best_worst as best_worst
+from .preferences.pairs import bradley_terry as bradley_terry
+from .preferences.clustered_gppl import clustered_gppl as clustered_gppl
+from .preferences.crowd_gppl import crowd_gppl as crowd_gppl
+from .preferences.gppl import gppl as gppl
+from .preferences.pairs import thurstone as thurstone
+from .ratings.rating import rating as rating
+# isort: on
+
+REGISTRY = {name: value for name, value in globals().items() if isinstance(value, Model)}
+DEFAULT = "dawid_skene"  # of `simulate`
 
 __all__ = ["Model", "model"]
 __all__ += list(REGISTRY)

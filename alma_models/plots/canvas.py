@@ -9,9 +9,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from alma_models.data import Annotations
 from alma_models.data.classes import match_classes
 from alma_models.errors import AlmaError
-from alma_models.text import listed, printable
+from alma_models.results.record import Fit, require_fit
+from alma_models.text import either, listed, printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, RED, GREEN, ORANGE, PURPLE, SKY = (
@@ -107,3 +109,27 @@ def class_position(classes: pd.Index, name: Hashable) -> int:
     if position < 0:
         raise AlmaError(f"There is no class {listed([name])}. Choose from {listed(classes, 12)}.")
     return position
+
+
+def require_coders(fit: Fit, plot: str) -> None:
+    """Refuse vote counts."""
+    require_fit(fit, f"plots.{plot}")
+    if fit.data.anonymous:
+        raise AlmaError("These data name no coders. For vote counts, see plots.confusion.")
+
+
+def class_tables(fit: Fit, plot: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The confusion matrices and the prevalence."""
+    require_fit(fit, f"plots.{plot}")
+    if fit.confusion is None or fit.prevalence is None or not isinstance(fit.data, Annotations):
+        raise AlmaError(f"plots.{plot} is for labels that are classes, not for {fit.data.kind}.")
+    return fit.confusion, fit.prevalence
+
+
+def optional_table(fit: Fit, name: str, offered_by: tuple[str, ...]) -> pd.DataFrame:
+    """One of the tables that only some models have."""
+    require_fit(fit, f"plots.{name}")
+    table = getattr(fit, name)
+    if table is None:
+        raise AlmaError(f"{fit.model_name} has no {name} to plot. Fit {either(offered_by)}.")
+    return table

@@ -9,8 +9,7 @@ from matplotlib.axes import Axes
 from alma_models.errors import AlmaError
 from alma_models.models import remedies
 from alma_models.plots import canvas
-from alma_models.plots.canvas import MOST_NAMED, plain
-from alma_models.plots.requirements import class_tables, optional_table, require_coders
+from alma_models.plots.canvas import MOST_NAMED, class_tables, optional_table, plain, require_coders
 from alma_models.results.record import Fit
 from alma_models.text import counted
 

@@ -9,18 +9,16 @@ import pandas as pd
 from alma_models import fitting
 from alma_models.acquisition.information import about_value
 from alma_models.acquisition.pool import NextLabels, Pool, ranked_items
-from alma_models.data import Annotations, Codes
 from alma_models.data.features import Features
 from alma_models.data.ratings import RatingCodes, Ratings, Ruler
 from alma_models.errors import AlmaError, require_whole
-from alma_models.inference import layout
-from alma_models.inference.layout import Block, Layout
+from alma_models.inference.layout import Block, Layout, Seats, seat
 from alma_models.kinds.base import Modelling, Wording
 from alma_models.kinds.ratings import prediction
 from alma_models.kinds.ratings import tables as summary
 from alma_models.kinds.ratings.checks import CHECKS
 from alma_models.kinds.ratings.tables import draws_for_values, value_draws
-from alma_models.likelihoods import Design
+from alma_models.likelihoods.features import FeatureRows
 from alma_models.likelihoods.ratings import RatingDesign
 from alma_models.models import Model
 from alma_models.report.fields import VALUE, Doubts, labels_of, lowest
@@ -30,39 +28,27 @@ from alma_models.simulation import Drawn, deal, resampled
 from alma_models.unused import not_used
 
 LEAST_NOISE = 0.01  # of a standard score, where coders do not round
+CELLS_PER_RATING = 4  # its work, where one label under one class costs 1
 
 
-def _numbered(data: Ratings) -> Annotations:
-    """With its own position in the place of each label, and of each known answer."""
-    item, coder, label, _, known = data.codes
-    own = np.where(np.isnan(known), -1, np.arange(len(known)))
-    once = np.ones(len(known), np.int64)
-    codes = Codes(item, coder, np.arange(len(label), dtype=np.int32), own, own, once, 0 * once)
-    return Annotations(
-        items=data.items,
-        coders=data.coders,
-        classes=pd.RangeIndex(4),  # so that a block holds as much work as one of class labels
-        codes=codes,
-        features=data.features,
-    )
-
-
-def _filled(data: Ratings, numbered: Block) -> Block:
-    """With the numbers put back."""
+def _design(
+    data: Ratings, seats: Seats, known: np.ndarray, features: FeatureRows | None
+) -> RatingDesign:
     assert data.ruler is not None
-    design, (centre, unit, step, _) = numbered.design, data.ruler
-    shared = "item", "coder", "mask", "weight", "items", "coders", "labels", "features"
-    blocks = design.weight.shape[:-1]
-    filled = RatingDesign(
-        **{name: getattr(design, name) for name in shared},
-        known=np.where(design.known < 0, 0, data.codes.known[design.known]),
-        is_known=design.known >= 0,
+    (centre, unit, step, _), blocks = data.ruler, seats.weight.shape[:-1]
+    return RatingDesign(
+        *seats[:4],
+        known=np.nan_to_num(known),
+        is_known=~np.isnan(known),
         centre=np.full(blocks, centre),
         unit=np.full(blocks, unit),
         rounding=np.full(blocks, max(step / np.sqrt(12), LEAST_NOISE)),
+        items=seats.items,
+        coders=len(data.coders),
+        labels=seats.labels,
         anchored=not np.isnan(data.codes.known).all(),
+        features=features,
     )
-    return Block(filled, data.codes.label[numbered.labels])
 
 
 WORDING = Wording(
@@ -107,19 +93,22 @@ class RatingModelling(Modelling[Ratings]):
     predict = staticmethod(prediction.predict)
 
     def whole(self, data: Ratings) -> Block:
-        numbered = _numbered(data)
-        return _filled(data, Block(Design.of(numbered), numbered.codes.label))
+        (item, coder, label, _, known), items = data.codes, len(data.items)
+        seats = Seats(item, coder, np.ones(len(item), "f4"), np.ones(items), items, len(item), 1)
+        return Block(_design(data, seats, known, FeatureRows.of(data.features)), label)
 
     def lay_out(self, data: Ratings, **arrangement: Any) -> Layout:
-        """As for class labels, but with nothing merged."""
         if not np.ptp(data.codes.label):
             raise AlmaError(
                 "Every rating is the same number, so there is nothing to infer. "
                 "Check the label column."
             )
-        arrangement.update(merge_below=0, most_lanes=1)
-        laid = layout.lay_out(_numbered(data), **arrangement)
-        return replace(laid, blocks=_filled(data, laid.blocks))
+        (item, coder, label, _, known), once = data.codes, np.ones(len(data.items))
+        arrangement["most_lanes"] = 1
+        laid = seat(item, coder, np.arange(len(label)), once, CELLS_PER_RATING, **arrangement)
+        seats, row = laid.blocks
+        design = _design(data, seats, laid.to_slots(known, np.nan), laid.features(data.features))
+        return replace(laid, blocks=Block(design, label[row]))
 
     def doubts(self, fit: Fit[Ratings]) -> Doubts:
         labels, codes = fit.labels, fit.data.codes
