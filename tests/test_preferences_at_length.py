@@ -40,7 +40,7 @@ def covered(labels, truth):
     ],
     ids=lambda value: getattr(value, "name", value if isinstance(value, str) else ""),
 )
-def test_intervals_cover(model, method, options):
+def test_intervals_cover(request, model, method, options):
     shares, correlations = [], []
     short = {"chains": 2, "draws": 400, "warmup": 200} if method == "nuts" else {}
     for seed in range(12):
@@ -52,8 +52,10 @@ def test_intervals_cover(model, method, options):
     print(f"{model.name} by {method}: {utility:.3f} {rank:.3f} {np.median(correlations):.3f}")
     assert rank > 0.87
     assert np.median(correlations) > 0.8
-    if model.name == "crowd_gppl" and 0.8 < utility <= 0.83:
-        pytest.xfail("its utilities' intervals are too narrow, as the manual says")
+    assert utility > 0.8
+    if model.name == "crowd_gppl":  # marked only now, so that it excuses none of the above
+        reason = "its utilities' intervals are too narrow, as the manual says"
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     assert (0.87 if method == "nuts" else 0.83) < utility < 0.93
 
 
