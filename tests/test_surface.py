@@ -21,8 +21,11 @@ for method in ("fit", "fit_predict", "fit_predict_proba"):
     RECORDS["4e93887"]["names"][f"crowdkit.MajorityVote.{method}()"] = "data * true_labels="
 
 
-def test_there_is_a_release_to_hold():
-    assert "fit" in RECORDS["4e93887"]["names"]["alma"]
+def test_every_model_of_a_release_is_recorded():
+    for record in RECORDS.values():
+        models = {owner.partition(".")[0] for owner in record["settings of models"]}
+        assert {f"model {name}" for name in models} <= record.keys()
+    assert "4e93887" in RECORDS
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,10 @@ def outputs_for(kind) -> Entries:
         yield from _written(f"fit in.csv --kind {kind} --method {method} --draws 20", "fit")
         yield from _written("predict fit/fit.nc in.csv", "predicted")
         if kind == "classes":
-            yield from _written("fit in.csv --model community --method vb", "communities")
+            yield from _written(
+                "fit in.csv --model community --method gibbs --draws 20 --warmup 20 --chains 2",
+                "communities",
+            )
             yield from _written("fit in.csv --model glad --method map", "difficulty")
             yield from _written("fit in.csv --group gold --method vb", "groups")
             yield from _written("simulate --items 6 --coders 3", "simulated.csv")

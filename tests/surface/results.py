@@ -15,7 +15,7 @@ _STATISTICS = {
     "label_sets": ("votes", "pairs", "labels"),
     "sequences": ("votes", "pairs", "labels", "lengths"),
     "mentions": ("pairs", "labels"),
-    "comparisons": ("agreement", "position", "ties", "pairs"),
+    "comparisons": ("agreement", "position"),
     "best_worst": ("agreement", "position"),
     "ratings": ("values", "disagreement", "labels"),
 }
