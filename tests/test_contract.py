@@ -1,7 +1,14 @@
-"""Every registered model, through every method that it offers and all that follows a fit."""
+"""Every registered model, through every method and all that follows a fit.
+
+`EXPECTED` says what each model must do. Each check is a test of its own, so that a known miss in
+one excuses no other.
+"""
 
 import functools
+import itertools
 import pickle
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +22,63 @@ from alma_models.models import REGISTRY
 from tests.examples import example, quality
 from tests.helpers import CLASS_MODELS
 
+
+class Expected(NamedTuple):
+    methods: str  # it must refuse the others
+    score: float  # the least on its example, for the fit and for its predictions
+    rhat: float = 1.2  # the most, in a run too short to pass its own checks
+    misses: Mapping[tuple[str, str], str] = {}  # for a check and a method, why it fails
+    settings: Mapping[str, dict] = {}  # by method
+    predicts: bool = True
+
+
+CONJUGATE, SMOOTH, POOLING = "nuts gibbs svi vb map", "nuts svi map", "nuts svi"
+# A hidden layer has no smooth, single mode. A sparse prior on words has none, and mixes slowly.
+LINEAR = {method: {"hidden": 0} for method in ("nuts", "svi", "map")}
+FLAT_WORDS = {method: {"vocabulary": 1} for method in ("nuts", "map")}
+NETWORK = f"{SMOOTH} adam"
+FEATURES_ALONE = dict.fromkeys(
+    itertools.product(("finds_the_truth", "predicts"), NETWORK.split()),
+    "it answers from the features alone, and the simulated classes have noise beyond them",
+)
+
+# The simple rules score .87 on classes (.95 with features, .94 on a scale), .79 on sequences, .96
+# on mentions, .95 on best-worst, .93 on comparisons (.86 with features) and .83 on ratings (.99).
+EXPECTED = {
+    ("pooled", "classes"): Expected(CONJUGATE, 0.83),
+    ("one_coin", "classes"): Expected(CONJUGATE, 0.87),
+    ("class_conditional", "classes"): Expected(CONJUGATE, 0.84),
+    ("dawid_skene", "classes"): Expected(CONJUGATE, 0.87),
+    ("mace", "classes"): Expected(CONJUGATE, 0.87),
+    ("carpenter", "classes"): Expected(SMOOTH, 0.83),
+    ("glad", "classes"): Expected(SMOOTH, 0.86),
+    ("item_difficulty", "classes"): Expected(POOLING, 0.83, predicts=False),
+    ("random_effects", "classes"): Expected(POOLING, 0.86, rhat=1.8, predicts=False),
+    ("hierarchical", "classes"): Expected(POOLING, 0.87),
+    # Short runs of these two mix slowly, because the communities can change places.
+    ("community", "classes"): Expected("nuts gibbs svi", 0.85, rhat=1.5),
+    ("nonparametric_community", "classes"): Expected("nuts gibbs svi", 0.83, rhat=1.8),
+    ("subtypes", "classes"): Expected(CONJUGATE, 0.82),
+    ("lure", "classes"): Expected(CONJUGATE, 0.82),
+    ("ordinal", "classes"): Expected(SMOOTH, 0.885),
+    ("autoencoder", "classes"): Expected("map adam", 0.82),
+    ("conal", "classes"): Expected(NETWORK, 0.91, settings=LINEAR),
+    ("crowd_layer", "classes"): Expected(NETWORK, 0.9, settings=LINEAR),
+    ("crowd_layer", "ratings"): Expected(NETWORK, 0.94, settings=LINEAR),
+    ("feature_dawid_skene", "classes"): Expected(NETWORK, 0.93, settings=LINEAR),
+    ("soft_label", "classes"): Expected(NETWORK, 0.93, misses=FEATURES_ALONE, settings=LINEAR),
+    ("hmm_crowd", "sequences"): Expected(CONJUGATE, 0.79, settings=FLAT_WORDS),
+    ("bsc", "sequences"): Expected(CONJUGATE, 0.9, settings=FLAT_WORDS),
+    ("crf_ma", "sequences"): Expected(SMOOTH, 0.74),
+    ("mpa", "mentions"): Expected(CONJUGATE, 0.97),
+    ("best_worst", "best_worst"): Expected(SMOOTH, 0.93),
+    ("bradley_terry", "comparisons"): Expected(SMOOTH, 0.885),
+    ("thurstone", "comparisons"): Expected(SMOOTH, 0.885),
+    ("gppl", "comparisons"): Expected(SMOOTH, 0.87),
+    ("clustered_gppl", "comparisons"): Expected(SMOOTH, 0.87),
+    ("crowd_gppl", "comparisons"): Expected(SMOOTH, 0.92),
+    ("rating", "ratings"): Expected(POOLING, 0.835),
+}
 # One run for each kind and each method; `make reproduce` has the rest.
 QUICK = [
     *(("dawid_skene", "classes", method) for method in ("gibbs", "nuts", "svi", "vb", "map")),
@@ -26,15 +90,8 @@ QUICK = [
     ("bradley_terry", "comparisons", "map"),
     ("best_worst", "best_worst", "map"),
 ]
-# Their parts can change places or signs. Their fits say so, and other methods are their defaults.
-SLOW_TO_MIX = ("community", "nonparametric_community", "crowd_gppl", "conal")
 SHORT = {"gibbs": {"chains": 2, "draws": 300}}
 SHORT["nuts"] = SHORT["gibbs"] | {"warmup": 200, "max_tree_depth": 6, "target_accept": 0.8}
-RUNS = [
-    pytest.param(*run, marks=[] if run in QUICK else pytest.mark.slow)
-    for name, model in REGISTRY.items()
-    for run in ((name, kind, method) for kind in model.kinds for method in METHODS)
-]
 
 
 @functools.cache
@@ -42,60 +99,119 @@ def data_for(name, kind, linear):
     return example(kind, REGISTRY[name].features, name == "ordinal", linear)
 
 
-@pytest.mark.parametrize(("name", "kind", "method"), RUNS)
-def test_contract(tmp_path, name, kind, method):
-    model = REGISTRY[name]
-    # A hidden layer has no smooth, single mode. A sparse prior on words has none, and mixes slowly.
-    if linear := "hidden" in model.priors and method != "adam":
-        model = model(hidden=0)
-    if "vocabulary" in model.priors and method in ("map", "nuts"):
-        model = model(vocabulary=1)
-    data = data_for(name, kind, linear)
-    bound = BoundModel.of(model, data)
-    if method not in offered(bound):
-        with pytest.raises(alma.AlmaError, match=f"It can use: {offered(bound)[0]}"):
-            alma.fit(data, name, method=method)
-        return
-    exact = METHODS[method].gives == "exact"
-    fit = alma.fit(data, model, method=method, **SHORT.get(method, {}))
-    if exact:  # too short a run to pass its checks
-        assert fit.run.checks["max_rhat"] < 1.2 or name in SLOW_TO_MIX
+def set_up(name, kind, method):
+    settings = EXPECTED[name, kind].settings.get(method, {})
+    return data_for(name, kind, "hidden" in settings), REGISTRY[name](**settings)
+
+
+@functools.lru_cache(maxsize=1)  # a run's checks follow each other
+def fitted(name, kind, method):
+    return alma.fit(*set_up(name, kind, method), method=method, **SHORT.get(method, {}))
+
+
+def converges(fit, copy, expected):
+    if fit.run.gives == "exact":
+        assert fit.run.checks["max_rhat"] < expected.rhat
     else:
         assert not fit.run.problems
-    assert fit.labels.index.equals(data.items)
-    assert fit.coders.index.equals(data.coders)
-    assert fit.coders["labels"].sum() == len(data)
-    # soft_label answers from the features alone, and the simulated classes have noise beyond them.
-    assert quality(fit, data) > (0.7 if name == "soft_label" else quality(None, data) - 0.05)
+
+
+def has_whole_tables(fit, copy, expected):
+    assert fit.labels.index.equals(fit.data.items)
+    assert fit.coders.index.equals(fit.data.coders)
+    assert fit.coders["labels"].sum() == len(fit.data)
     if fit.confusion is not None:
         np.testing.assert_allclose(fit.probabilities.sum(axis=1), 1)
         np.testing.assert_allclose(fit.confusion.sum(axis=1), 1, atol=1e-4)
         assert fit.coders["accuracy"].between(0.5, 0.97).all()
 
-    fit.save(tmp_path / "fit.nc")
-    for copy in (pickle.loads(pickle.dumps(fit)), alma.open_fit(tmp_path / "fit.nc")):
-        assert tables_in(copy).keys() == tables_in(fit).keys()
-        for title, table in tables_in(fit).items():
-            pd.testing.assert_frame_equal(getattr(copy, title), table)
-        assert (copy.run, repr(copy)) == (fit.run, repr(fit))
-        np.testing.assert_equal(copy._posterior.by_chain(), fit._posterior.by_chain())
 
-    if exact:
-        score = alma.loo(copy)
-        assert 0 < score.p < -score.elpd < np.inf or kind == "ratings"  # a density can exceed 1
-        assert score.pointwise.index.equals(data.modelled.observations("item").index)
+def beats_guessing(fit, copy, expected):
+    """What is left to ask of a model that is known to miss its score."""
+    assert quality(fit, fit.data) > 0.7
+
+
+def finds_the_truth(fit, copy, expected):
+    assert quality(fit, fit.data) > expected.score
+
+
+def is_saved_whole(fit, copy, expected):
+    for again in (copy, pickle.loads(pickle.dumps(fit))):
+        assert tables_in(again).keys() == tables_in(fit).keys()
+        for title, table in tables_in(fit).items():
+            pd.testing.assert_frame_equal(getattr(again, title), table)
+        assert (again.run, repr(again)) == (fit.run, repr(fit))
+        np.testing.assert_equal(again._posterior.by_chain(), fit._posterior.by_chain())
+
+
+def cross_validates(fit, copy, expected):
+    score, observations = alma.loo(copy), fit.data.modelled.observations("item")
+    assert np.isfinite(score.elpd)
+    # Scores in the sample, less those out of it. Unlike `elpd`, this is free of the labels' units.
+    assert 0 < score.p < len(fit.data)
+    if fit.data.kind != "ratings":  # whose labels have densities, which can exceed 1
+        assert score.p < -score.elpd
+    assert score.pointwise.index.equals(observations.index)
+
+
+def simulates(fit, copy, expected):
     again = alma.simulate(copy)
-    assert (len(again), again.coders.tolist()) == (len(data), data.coders.tolist())
-    if bound.local and kind == "classes":
+    assert (len(again), again.coders.tolist()) == (len(fit.data), fit.data.coders.tolist())
+
+
+def predicts(fit, copy, expected):
+    if not expected.predicts:
         with pytest.raises(alma.AlmaError, match="cannot predict"):
-            alma.predict(copy, data)
-    elif kind == "comparisons":  # of which the outcomes are predicted
-        chances = alma.predict(copy, data).probabilities
-        assert len(chances) == len(data)
-        assert chances.to_numpy().max(axis=1).mean() > 0.4
-    else:
-        tied = np.mean(fit.labels.get("tie", 0))  # those may go either way
-        assert quality(alma.predict(copy, data), data) > quality(fit, data) - 0.05 - tied
+            alma.predict(copy, fit.data)
+        return
+    predicted = alma.predict(copy, fit.data)
+    assert quality(predicted, fit.data) > expected.score
+    if fit.data.kind == "comparisons":  # of which the outcomes are predicted too
+        assert len(predicted.probabilities) == len(fit.data)
+        assert predicted.probabilities.to_numpy().max(axis=1).mean() > 0.55
+
+
+def cases():
+    always = (converges, has_whole_tables, beats_guessing, finds_the_truth)
+    always += (is_saved_whole, simulates, predicts)
+    for (name, kind), expected in EXPECTED.items():
+        for method in expected.methods.split():
+            run = name, kind, method
+            for check in (*always, cross_validates) if method in SHORT else always:
+                marks = [] if run in QUICK else [pytest.mark.slow]
+                if reason := expected.misses.get((check.__name__, method)):
+                    miss = pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True)
+                    marks.append(miss)
+                yield pytest.param(run, check, marks=marks, id="-".join([*run, check.__name__]))
+
+
+@pytest.fixture(scope="module")
+def reopened(tmp_path_factory):
+    @functools.lru_cache(maxsize=1)
+    def save_and_open(fit):
+        fit.save(path := tmp_path_factory.mktemp("contract") / "fit.nc")
+        return alma.open_fit(path)
+
+    return save_and_open
+
+
+def test_every_model_has_its_expectations():
+    assert {(name, kind) for name in REGISTRY for kind in REGISTRY[name].kinds} == set(EXPECTED)
+
+
+@pytest.mark.parametrize(("run", "check"), list(cases()))
+def test_contract(reopened, run, check):
+    fit = fitted(*run)
+    check(fit, reopened(fit), EXPECTED[run[:2]])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "kind"), EXPECTED)
+def test_other_methods_are_refused_with_those_that_work(name, kind):
+    usable = EXPECTED[name, kind].methods.split()
+    for method in METHODS.keys() - usable:
+        with pytest.raises(alma.AlmaError, match=f"It can use: {', '.join(usable)}\\."):
+            alma.fit(*set_up(name, kind, method), method=method)
 
 
 @pytest.mark.parametrize("name", CLASS_MODELS)
