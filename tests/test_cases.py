@@ -1,6 +1,5 @@
 """Small inputs that are easy to get wrong. `a:u=x` means that coder u gave item a the label x."""
 
-import functools
 import tracemalloc
 
 import numpy as np
@@ -195,21 +194,11 @@ def test_12_counted_patterns_equal_the_expanded_table(method):
 
 
 @by_coder
-@pytest.mark.parametrize("least", [0.5, 0.85])
-def test_14_the_expert_prevails(request, name, least):
-    if (name, least) == ("glad", 0.85):
-        reason = "the expert prevails by less, since the item may be hard for both"
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
-    assert min(_expert_against_novice(name)) > least
-
-
-@functools.cache
-def _expert_against_novice(name):
-    found = []
+def test_14_the_expert_prevails(name):
+    least = 0.8 if name == "glad" else 0.85  # in glad, the item may be hard for both
     for expert, label in (("u", "x"), ("v", "y")):
         priors = {"accuracy": {"u": 0.6, "v": 0.6, expert: 0.95}, "strength": 20}
-        found.append(fit(read("a:u=x a:v=y"), name, priors=priors).probabilities.loc["a", label])
-    return found
+        assert fit(read("a:u=x a:v=y"), name, priors=priors).probabilities.loc["a", label] > least
 
 
 @pytest.mark.parametrize("name", ["dawid_skene", "mace"])
