@@ -4,6 +4,7 @@ from scipy.special import logsumexp
 
 import alma_models as alma
 from alma_models.criticism.comparison import stacking_weights
+from alma_models.criticism.importance import _psis
 from alma_models.results import arviz_adapter, pointwise
 from tests.helpers import RAGGED, draws, exact_dawid_skene, joint_by_loops, read, table
 
@@ -132,3 +133,11 @@ def test_approximations_are_scored_by_refitting(crowd, crowd_fit):
     assert alma.compare({"vb": fit, "gibbs": crowd_fit}).attrs["criterion"] == "kfold"
     with pytest.raises(alma.AlmaError, match="Use kfold"):
         alma.waic(alma.fit(crowd, method="map"))
+
+
+def test_loo_survives_a_chain_that_stuck_in_the_tail():
+    log_likelihood = np.linspace(-3, -1, 600)[:, None]
+    log_likelihood[20:120] = log_likelihood[20]
+    found = _psis(log_likelihood)
+    np.testing.assert_allclose(found["elpd"], -np.log(np.exp(-log_likelihood).mean()))
+    assert found["pareto_k"] > 0.7

@@ -99,7 +99,11 @@ def _psis(log_likelihood: np.ndarray) -> dict[str, np.ndarray]:
     varies = np.ptp(rows, axis=1) > 1e-4
     log_weights, pareto_k = -rows, np.full(len(rows), np.nan)
     if varies.any():
-        log_weights[varies], pareto_k[varies] = array_stats.psislw(rows[varies], axis=-1)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            log_weights[varies], pareto_k[varies] = array_stats.psislw(rows[varies], axis=-1)
+    # A tail full of repeated draws fits no Pareto distribution. It stays raw, and is flagged.
+    unfitted = np.isnan(log_weights).any(axis=1)
+    log_weights[unfitted], pareto_k[unfitted] = -rows[unfitted], np.inf
     elpd = logsumexp(rows + log_softmax(log_weights, axis=1), axis=1)
     return {"elpd": elpd, "p": log_mean_exp(log_likelihood) - elpd, "pareto_k": pareto_k}
 
