@@ -58,7 +58,7 @@ EXPECTED = {
     # Short runs of these two mix slowly, because the communities can change places.
     ("community", "classes"): Expected("nuts gibbs svi", 0.85, rhat=1.5),
     ("nonparametric_community", "classes"): Expected("nuts gibbs svi", 0.83, rhat=1.8),
-    ("subtypes", "classes"): Expected(CONJUGATE, 0.82),
+    ("subtypes", "classes"): Expected(CONJUGATE, 0.85),
     ("lure", "classes"): Expected(CONJUGATE, 0.82),
     ("ordinal", "classes"): Expected(SMOOTH, 0.885),
     ("autoencoder", "classes"): Expected("map adam", 0.82),
