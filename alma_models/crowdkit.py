@@ -400,5 +400,5 @@ def _agreement(data: Annotations, labels: pd.Series) -> pd.Series:
     item, coder, label = (
         pd.DataFrame(np.column_stack(data.codes[:3])).drop_duplicates().to_numpy().T
     )
-    agrees = pd.Series(label == data.classes.get_indexer(labels)[item])
+    agrees = pd.Series(label == data.classes.get_indexer(pd.Index(labels))[item])
     return agrees.groupby(coder).mean().reindex(range(len(data.coders))).set_axis(data.coders)

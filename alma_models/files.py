@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import platformdirs
@@ -77,11 +78,11 @@ def csv_text(table: pd.DataFrame) -> str:
     flat = table.reset_index(allow_duplicates=True)
     if list(flat).count("label") == 1 and flat["label"].dtype == object:
         flat["label"] = flat["label"].map(_joined)
-    header = [_escaped(name) for name in flat.columns]
+    header: list[Any] = [_escaped(name) for name in flat.columns]
     changed = any(map(_needs_escape, flat.columns))
     for position, (_, column) in enumerate(flat.items()):
         if not pd.api.types.is_numeric_dtype(column) and any(map(_needs_escape, column.tolist())):
-            flat.isetitem(position, column.map(_escaped))
+            flat.isetitem(position, column.map(_escaped).array)
             changed = True
     if changed:  # in the same words for every table, so that a run says it once
         warn(

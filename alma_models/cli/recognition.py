@@ -91,7 +91,7 @@ def _table(path: Path) -> pd.DataFrame | None:
 
 
 def _keys(labels: pd.DataFrame) -> list[str]:
-    return list(labels)[: list(labels).index("label")]
+    return list(labels.columns)[: list(labels).index("label")]
 
 
 def _is_consensus(labels: pd.DataFrame, shares: pd.DataFrame | None) -> bool:
@@ -116,7 +116,7 @@ def _is_shares(shares: pd.DataFrame, labels: pd.DataFrame) -> bool:
     keys = [key for key in _keys(labels) if key != "token"]
     last = pd.to_numeric(shares.get("probability", shares.iloc[:, -1]), errors="coerce")
     of_pairs = list(shares)[-3:] == ["first", "second", "tie"]
-    return (of_pairs or list(shares)[: len(keys)] == keys) and last.between(0, 1 + 1e-6).all()
+    return (of_pairs or list(shares)[: len(keys)] == keys) and all(last.between(0, 1 + 1e-6))
 
 
 def _is_conll(path: Path, labels: pd.DataFrame) -> bool:

@@ -10,7 +10,7 @@ from alma_models.criticism.predictive import (
     most_surprising,
     run_checks,
 )
-from alma_models.criticism.statistics import Advice
+from alma_models.criticism.statistics import Advice, Row
 from alma_models.errors import AlmaError
 from alma_models.inference.binding import BoundModel
 from alma_models.results.record import Fit
@@ -65,8 +65,9 @@ def _advice(check: PredictiveCheck, fit: Fit) -> Advice:
 def _in_words(check: PredictiveCheck, advice: Advice) -> str:
     row, instead = most_surprising(check.table).iloc[0], list(advice.models)
     action = f"; try {either(instead)}" if instead else ""
+    example = advice.example(Row(row.name, row["observed"]))
     return (
-        f"Misfit in {advice.title} (p = {check.p_value:.3f}): {advice.example(row)}, where the "
+        f"Misfit in {advice.title} (p = {check.p_value:.3f}): {example}, where the "
         f"model expects {row['low']:.1%} to {row['high']:.1%}. {advice.remedy}{action}."
     )
 

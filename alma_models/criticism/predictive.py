@@ -203,4 +203,4 @@ def _table(statistic: Statistic, counts: np.ndarray) -> pd.DataFrame:
         "high": high,
         "p_value": (2 * tail).clip(max=1),
     }
-    return pd.DataFrame(columns, statistic.rows)[counts.any(axis=0)]
+    return pd.DataFrame(columns, statistic.rows).iloc[np.flatnonzero(counts.any(axis=0))]

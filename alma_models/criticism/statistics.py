@@ -20,11 +20,18 @@ class Inapplicable(Exception):
     """The design leaves a statistic nothing to count. The message says why."""
 
 
+class Row(NamedTuple):
+    """One of a statistic's rows: its name, which may be a tuple, and the share observed."""
+
+    name: Any
+    observed: float
+
+
 class Advice(NamedTuple):
     """What a statistic is called, how to word its worst row, and what could explain it."""
 
     title: str
-    example: Callable[[pd.Series], str]
+    example: Callable[[Row], str]
     remedy: str
     models: tuple[str, ...]
     otherwise: tuple[str, ...] = ()  # for data that none of those accepts

@@ -37,7 +37,7 @@ class Consensus:
     """
 
     labels: pd.DataFrame
-    probabilities: pd.DataFrame
+    probabilities: pd.DataFrame | None
     coders: pd.DataFrame
     method: str
     spans: pd.DataFrame | None = field(default=None, kw_only=True)

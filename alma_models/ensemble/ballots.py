@@ -171,7 +171,8 @@ def _as_lists(groups: CoderGroups) -> list[list[Hashable]]:
                 if pd.notna(group):
                     by_group.setdefault(group, []).append(coder)
             return list(by_group.values())
-        groups = [members for _, members in groups.items()]
+        listed_members: list[Any] = [members for _, members in groups.items()]
+        groups = listed_members
     entries: list[Any] = list(groups) if pd.api.types.is_list_like(groups) else [groups]
     if not all(map(pd.api.types.is_list_like, entries)):
         raise AlmaError(

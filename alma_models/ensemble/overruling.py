@@ -27,7 +27,7 @@ def overruling(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The tables `overruled` and `contributions`. A known answer overrules nothing."""
     counted = tally(ballots.item, ballots.label, ballots.items, ballots.classes, ballots.times)
-    answer = data.classes.get_indexer(labels["label"])[ballots.labelled]
+    answer = data.classes.get_indexer(pd.Index(labels["label"]))[ballots.labelled]
     behind = counted[np.arange(ballots.items), answer] < counted.max(axis=1)
     items = np.flatnonzero(behind & (ballots.known == NO_ANSWER))
     answer, counted, panel = answer[items], counted[items].astype(int), panel.take(items)

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
+from alma_models.data.names import multi_index
 from alma_models.ensemble.ballots import Ballots
 from alma_models.ensemble.dependence import surprises
 
@@ -35,7 +36,7 @@ def by_pair(
         "agreement": agreed / shared,
         "correlation": covariance / spread.clip(1e-300),
     }
-    index = pd.MultiIndex([names, names], [first, second], names=["first", "second"])
+    index = multi_index([names, names], [first, second], names=["first", "second"])
     ordered = pd.DataFrame(table, index).iloc[np.lexsort((-judged, ~alike))]
     return ordered, _cliques(first[alike], second[alike], names, ballots.voice)
 

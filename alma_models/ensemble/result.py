@@ -63,7 +63,7 @@ class BestLabels(Consensus):
         if len(self.dependence) and not self.cliques:
             pair = self.dependence.iloc[0]
             lines.append(
-                f"Most dependent: {listed(pair.name)}, whose errors correlate at "
+                f"Most dependent: {listed(self.dependence.index[0])}, whose errors correlate at "
                 f"{pair['correlation']:.2f} on {int(pair['items']):,} items"
             )
         return "\n".join([*map(printable, lines), table_text(self.labels.head())])

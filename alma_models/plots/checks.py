@@ -74,7 +74,7 @@ def comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     canvas.name_rows(
         ax, [plain(name) + doubt for name, doubt in zip(table.index, doubts, strict=True)]
     )
-    how = " ({criterion}, by {unit})".format(**table.attrs) if "criterion" in table.attrs else ""
+    how = " ({criterion}, by {unit})".format_map(table.attrs) if "criterion" in table.attrs else ""
     ax.set_xlabel(f"Difference in elpd from the best{how}")
     return ax
 

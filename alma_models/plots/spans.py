@@ -92,7 +92,7 @@ def _rows(result: Any, data: Sequences, name: Hashable, window: np.ndarray) -> l
     table = result.spans[result.spans["chosen"]].reset_index()
     table = table[table["sequence"].map(id_text) == id_text(name)]
     first = [data.items.get_loc((name, place)) for place in table["start"]]
-    stop = [data.items.get_loc((name, place - 1)) + 1 for place in table["end"]]
+    stop = np.array([data.items.get_loc((name, place - 1)) for place in table["end"]]) + 1
     notes = [f"{p:.2f}".removeprefix("0") if p < 0.995 else "1" for p in table["probability"]]
     rows = [("consensus", list(zip(first, stop, table["label"], notes, strict=True)))]
 

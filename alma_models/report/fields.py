@@ -52,7 +52,7 @@ def fields_of(table: pd.DataFrame) -> dict[str, Field]:
     """For all the columns of any table. A `label` that has an interval is a number."""
     known = FIELDS | ({"label": VALUE} if "label_low" in table else {})
     fields = {}
-    for name in (name for name in table if not name.endswith(("_low", "_high", "_sd"))):
+    for name in (name for name in table.columns if not name.endswith(("_low", "_high", "_sd"))):
         style = rate if "missed" in table else decimal  # the rates of errors on spans
         unknown = Field(heading(name), style if table[name].dtype.kind == "f" else None)
         fields[name] = known.get(name, unknown)

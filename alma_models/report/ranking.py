@@ -64,7 +64,7 @@ def ranking(fits: Mapping[Any, Fit], table: pd.DataFrame) -> Content:
         "changed": Field("Labels that differ", percent, "from those of the first model"),
         "flags": Field("Flags"),
     }
-    how = _CRITERIA.get(table.attrs.get("criterion"))
+    how = _CRITERIA.get(table.attrs.get("criterion", ""))
     note = f"Scored by {how}, with the {table.attrs.get('unit')} as the unit." if how else ""
     explanation = (
         "Each model is scored on how well it predicts labels that it has not seen. The best "

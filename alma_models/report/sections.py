@@ -51,7 +51,7 @@ def results(fit: Fit) -> Content:
 
 def agreement(fit: Fit) -> Content:
     found, share = kind_of(fit.data).agreement(fit.data, MOST_PAIRS)
-    alpha = found.coefficients.loc["krippendorff_alpha", "estimate"]
+    alpha = found.coefficients["estimate"]["krippendorff_alpha"]
     question = _wording(fit).question
     basis = f"{counted(found.items, question)} that two or more coders saw"
     if np.isnan(alpha):

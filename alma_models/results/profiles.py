@@ -7,6 +7,7 @@ import pandas as pd
 
 from alma_models.data import Annotations
 from alma_models.data.consensus import labels_given
+from alma_models.data.names import multi_index
 from alma_models.inference.binding import PlacedModel
 from alma_models.inference.posterior import Arrays, Posterior
 from alma_models.results.implied import implied
@@ -124,7 +125,7 @@ def confusion_axes(data: Annotations) -> tuple[pd.Index, pd.Index]:
 
 def _with_classes(names: pd.Index, data: Annotations) -> pd.MultiIndex:
     codes = np.indices((len(names), len(data.classes))).reshape(2, -1)
-    return pd.MultiIndex([names, data.classes], codes, names=[names.name, "true_class"])
+    return multi_index([names, data.classes], codes, names=[names.name, "true_class"])
 
 
 def _sure(holds: np.ndarray) -> np.ndarray:

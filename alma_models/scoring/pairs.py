@@ -11,6 +11,7 @@ from scipy import sparse
 from alma_models.data import Annotations
 from alma_models.data.annotations import tally
 from alma_models.data.consensus import ROUNDING
+from alma_models.data.names import multi_index
 from alma_models.errors import warn
 from alma_models.scoring.coincidences import Prior
 
@@ -44,7 +45,7 @@ def label_pairs(item: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 def pair_index(coders: pd.Index, keys: np.ndarray) -> pd.MultiIndex:
     """The names of pairs that are numbered `first * len(coders) + second`."""
-    return pd.MultiIndex([coders, coders], np.divmod(keys, len(coders)), names=["coder", "other"])
+    return multi_index([coders, coders], np.divmod(keys, len(coders)), names=["coder", "other"])
 
 
 def no_pairs(data: Annotations) -> Pairs:

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from alma_models.criticism.statistics import Advice, Checks, Inapplicable, Statistic
+from alma_models.criticism.statistics import Advice, Checks, Inapplicable, Row, Statistic
 from alma_models.data import Annotations
 from alma_models.data.annotations import tally
+from alma_models.data.names import multi_index
 from alma_models.models import remedies
 from alma_models.scoring.coincidences import Voices
 from alma_models.scoring.pairs import MIN_SHARED, label_pairs, pair_index
@@ -71,7 +72,7 @@ def labels(data: Annotations) -> Statistic:
         return tally(data.codes.coder, label, len(given), classes)[enough].ravel()
 
     places = np.indices((enough.sum(), classes)).reshape(2, -1)
-    rows = pd.MultiIndex([data.coders[enough], data.classes], places, names=["coder", "label"])
+    rows = multi_index([data.coders[enough], data.classes], places, names=["coder", "label"])
     return Statistic(rows, given[enough].repeat(classes), count)
 
 
@@ -96,19 +97,19 @@ def _affordable_labels(data: Annotations) -> tuple[np.ndarray, tuple[str, ...]]:
     return rows[rank < kept], notes
 
 
-def _votes(row: pd.Series) -> str:
+def _votes(row: Row) -> str:
     kind = "are unanimous" if row.name == "100%" else f"have a majority of {row.name}"
-    return f"{row['observed']:.1%} of the items {kind}"
+    return f"{row.observed:.1%} of the items {kind}"
 
 
-def _pairs(row: pd.Series) -> str:
+def _pairs(row: Row) -> str:
     one, other = (listed([coder]) for coder in row.name)
-    return f"{one} and {other} agree {row['observed']:.1%} of the time"
+    return f"{one} and {other} agree {row.observed:.1%} of the time"
 
 
-def _labels(row: pd.Series) -> str:
+def _labels(row: Row) -> str:
     coder, label = (listed([name]) for name in row.name)
-    return f"{coder} says {label} {row['observed']:.1%} of the time"
+    return f"{coder} says {label} {row.observed:.1%} of the time"
 
 
 def _if_one_sided(table: pd.DataFrame) -> Advice | None:

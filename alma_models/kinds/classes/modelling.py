@@ -101,7 +101,7 @@ class ClassModelling(Modelling[Annotations]):
         unsure = (fit.labels["confidence"] < SURE).to_numpy()
         chosen = lowest(fit.labels["confidence"], unsure)
         rows, shares = fit.labels.iloc[chosen], fit.probabilities.iloc[chosen].to_numpy(copy=True)
-        shares[np.arange(len(rows)), classes.get_indexer(rows["label"])] = -1
+        shares[np.arange(len(rows)), classes.get_indexer(pd.Index(rows["label"]))] = -1
         rows = rows.assign(
             rival=classes[shares.argmax(axis=1)],
             votes=[votes(given, classes) for given in labels_of(chosen, codes.item, codes.label)],

@@ -82,6 +82,7 @@ def predict(
         everyone = Posterior({name: values[None] for name, values in draws.items()})
         newcomers = profile(placed, everyone, probabilities.to_numpy()).coders.iloc[seen:]
         coders = pd.concat([coders, newcomers])
+        assert fit.prevalence is not None
         if (membership := community_tables(placed, everyone, fit.prevalence)[1]) is not None:
             coders["community"] = [*fit.coders["community"], *membership.idxmax(axis=1).iloc[seen:]]
     row = locate(given.coders, data.coders)

@@ -44,6 +44,7 @@ def facts(fit: Fit[Annotations]) -> list[str]:
 
 
 def shown(fit: Fit[Annotations]) -> dict[str, pd.DataFrame]:
+    assert fit.prevalence is not None
     chosen = {"Classes": fit.prevalence}
     if fit.prevalence_by_group is not None and len(fit.prevalence_by_group) <= 2 * ROWS_SHOWN:
         chosen["Classes by group"] = fit.prevalence_by_group

@@ -21,9 +21,15 @@ if TYPE_CHECKING:
     from alma_models.results.record import Fit
 
 
+def presence(result: Consensus) -> np.ndarray:
+    """The probability that each class applies, from a result on the modelled form."""
+    assert result.probabilities is not None
+    return result.probabilities["present"].to_numpy()
+
+
 def majority(data: LabelSets) -> Consensus:
     """The classes that more than half of an item's sets have."""
-    present = voting.majority(data.modelled).probabilities["present"].to_numpy()
+    present = presence(voting.majority(data.modelled))
     return Consensus(*data.answer_tables(present, ROUNDING), labels_given(data), "majority")
 
 
@@ -54,7 +60,7 @@ class LabelSetKind(Kind[LabelSets]):
     def aggregate(self, data: LabelSets, coder_groups: Any = None) -> Consensus:
         """As for class labels, with a probability for each class."""
         found = voting.ensemble_labels(data.modelled, coder_groups)
-        tables = data.answer_tables(found.probabilities["present"].to_numpy(), TIE_MARGIN)
+        tables = data.answer_tables(presence(found), TIE_MARGIN)
         return Consensus(
             *tables, found.coders.assign(labels=data.labels_per("coder")), found.method
         )

@@ -20,6 +20,7 @@ from alma_models.kinds.classes.checks import CHECKS
 from alma_models.kinds.classes.modelling import UNSURE, as_block
 from alma_models.kinds.classes.prediction import predict as predict_classes
 from alma_models.kinds.classes.tables import tables as class_tables
+from alma_models.kinds.label_sets.kind import presence
 from alma_models.models import Model
 from alma_models.reading import Source, as_annotations
 from alma_models.report.fields import Doubts, labels_of, lowest, usual
@@ -133,7 +134,7 @@ class LabelSetModelling(Modelling[LabelSets]):
         found = predict_classes(
             replace(fitted, data=fit.data.modelled), data.modelled, seed, device, progress
         )
-        tables = data.answer_tables(found.probabilities["present"].to_numpy(), TIE_MARGIN)
+        tables = data.answer_tables(presence(found), TIE_MARGIN)
         coders = found.coders.copy()
         coders.loc[coders["new"], "labels"] //= len(data.classes)
         return Consensus(*tables, coders, found.method)

@@ -43,7 +43,8 @@ def _document(name: str, mentions: pd.DataFrame, text: Sequence[Sequence[str]] |
     needed = mentions.groupby("sentence")["end"].max()
     if text is None:
         text = [["-"] * needed.get(place, 1) for place in range(needed.index.max() + 1)]
-    if any(place >= len(text) or end > len(text[place]) for place, end in needed.items()):
+    ends = zip(needed.index, needed, strict=True)
+    if any(place >= len(text) or end > len(text[place]) for place, end in ends):
         raise AlmaError(f"The tokens of {name} end before its mentions do. Give all its sentences.")
     # Brackets close before others open, and a longer mention's lie outside a shorter one's.
     marks = defaultdict(list)

@@ -14,6 +14,7 @@ import pandas as pd
 from alma_models.data import NO_ANSWER
 from alma_models.data.classes import declared_classes
 from alma_models.data.mentions import NEW, NOT_REFERRING, OLD, Judgements, Mentions, Places
+from alma_models.data.names import outer_codes
 from alma_models.errors import AlmaError
 from alma_models.models import Model
 from alma_models.simulation import Drawn, deal
@@ -57,7 +58,7 @@ def anew(
     per_item: int,
     rng: np.random.Generator,
 ) -> Mentions:
-    return blank(model, items or len(data.items), coders, per_item, rng, classes=data.classes)
+    return blank(model, items or len(data.items), coders, per_item, rng, classes=[*data.classes])
 
 
 def filled(data: Mentions, drawn: Drawn, rng: np.random.Generator) -> Mentions:
@@ -80,9 +81,9 @@ def filled(data: Mentions, drawn: Drawn, rng: np.random.Generator) -> Mentions:
 def _readings(data: Mentions, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Mentions x (the true reading, then its rivals): each one's class, and its antecedent or -1.
     Rivals repeat where there are too few to choose from."""
-    size, old = len(data.items), data.classes.get_indexer([OLD])[0]
+    size, old = len(data.items), data.classes.get_indexer(pd.Index([OLD]))[0]
     plain = np.flatnonzero(data.classes != OLD)
-    document = data.items.codes[0] if data.items.nlevels > 1 else np.zeros(size, int)
+    document = outer_codes(data.items)
     before = np.arange(size)[:, None] - np.arange(1, REACH + 1)
     refers = ~data.classes.isin(NOT_REFERRING)
     weight = np.append(np.where(refers[plain], 1.0, 0.15), 0.4 / np.arange(1, REACH + 1))

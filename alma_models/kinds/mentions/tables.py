@@ -71,9 +71,9 @@ def facts(fit: Fit[Mentions]) -> list[str]:
 
 
 def shown(fit: Fit[Mentions]) -> dict[str, pd.DataFrame]:
-    return {"The share of each class's candidates that are right": fit.prevalence} | least_accurate(
-        fit.data, fit.coders
-    )
+    assert fit.prevalence is not None
+    caption = "The share of each class's candidates that are right"
+    return {caption: fit.prevalence} | least_accurate(fit.data, fit.coders)
 
 
 def _by_coder_and_class(problem: Problem, block: Block, values: Values) -> Any:

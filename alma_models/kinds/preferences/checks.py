@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from alma_models.criticism.statistics import Advice, Checks, Inapplicable, Statistic
+from alma_models.criticism.statistics import Advice, Checks, Inapplicable, Row, Statistic
 from alma_models.data.best_worst import BestWorst
 from alma_models.data.choices import NOTHING, Choices
 from alma_models.data.comparisons import FIRST, SECOND, TIE, Comparisons
@@ -86,13 +86,13 @@ def _by_coder(data: Choices, holds: Callable[[np.ndarray], np.ndarray]) -> Stati
     )
 
 
-def _coder_who(deed: str) -> Callable[[pd.Series], str]:
-    return lambda row: f"{listed([row.name])} {deed} {row['observed']:.1%} of the time"
+def _coder_who(deed: str) -> Callable[[Row], str]:
+    return lambda row: f"{listed([row.name])} {deed} {row.observed:.1%} of the time"
 
 
-def _pair(row: pd.Series) -> str:
+def _pair(row: Row) -> str:
     winner, loser = (listed([item]) for item in row.name)
-    return f"{winner} beats {loser} {row['observed']:.1%} of the time"
+    return f"{winner} beats {loser} {row.observed:.1%} of the time"
 
 
 _PAIR_ADVICE = {
@@ -126,9 +126,9 @@ PAIR_CHECKS = Checks(
 )
 
 
-def _place(row: pd.Series) -> str:
+def _place(row: Row) -> str:
     choice, place = row.name
-    return f"the item in place {place} is the {choice} {row['observed']:.1%} of the time"
+    return f"the item in place {place} is the {choice} {row.observed:.1%} of the time"
 
 
 _SET_ADVICE = {

@@ -15,7 +15,7 @@ from alma_models.data import Data
 from alma_models.data.choices import NOTHING, Choices
 from alma_models.data.comparisons import OUTCOMES, Comparisons
 from alma_models.data.features import Features
-from alma_models.data.names import locate
+from alma_models.data.names import locate, multi_index
 from alma_models.data.ranking import Ranking, ranking_table
 from alma_models.errors import AlmaError, require_whole, warn
 from alma_models.inference.binding import BoundModel
@@ -317,7 +317,5 @@ def _rows(asked: Question) -> pd.MultiIndex:
     levels, codes = [asked.items] * 2, list(asked.pairs.T)
     names = ["first_item", "second_item"]
     if len(asked.coders):
-        return pd.MultiIndex(
-            [asked.coders, *levels], [asked.coder, *codes], names=["coder", *names]
-        )
-    return pd.MultiIndex(levels, codes, names=names)
+        return multi_index([asked.coders, *levels], [asked.coder, *codes], names=["coder", *names])
+    return multi_index(levels, codes, names=names)

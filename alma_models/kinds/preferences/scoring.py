@@ -65,7 +65,7 @@ def score(result: Any, data: Comparisons | BestWorst) -> RankingScore:
         warn(f"Left {counted(absent, 'item')} out of the score, since the result lacks them.")
     scored = (place >= 0) & np.isfinite(data.codes.gold_utility)
     both = pd.DataFrame({"ours": utility[place[scored]], "gold": data.codes.gold_utility[scored]})
-    kendall, spearman = (both.corr(method).iloc[0, 1] for method in ("kendall", "spearman"))
+    kendall, spearman = (both.corr(method).to_numpy()[0, 1] for method in ("kendall", "spearman"))
 
     pairs = place[_gold_pairs(data if isinstance(data, Comparisons) else data.to_pairs())]
     better, worse = pairs[(pairs >= 0).all(axis=1)].T
@@ -128,7 +128,8 @@ def beats(result: Any, first: Any = None, second: Any = None) -> Any:
     table = pd.DataFrame(
         chances.reshape(len(rows), -1), items[rows].rename("first"), items[columns].rename("second")
     )
-    return table.iloc[tuple(0 if _is_name(names) else slice(None) for names in (first, second))]
+    at: Any = tuple(0 if _is_name(names) else slice(None) for names in (first, second))
+    return table.iloc[at]
 
 
 def utility_draws(result: Any) -> np.ndarray | None:

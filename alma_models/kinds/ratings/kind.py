@@ -85,7 +85,7 @@ class RatingKind(Kind[Ratings]):
         return agreement_of(data, item, coder, label, most, level="interval")
 
     def agreement_text(self, found: Agreement) -> str:
-        alpha, low, high = found.coefficients.loc["krippendorff_alpha"]
+        alpha, low, high = found.coefficients.loc["krippendorff_alpha"].to_numpy()
         if np.isnan(alpha):
             return "Agreement is undefined: no ratings of one item by two coders, or none differ."
         interval = f"90% interval {low:.2f} to {high:.2f}"

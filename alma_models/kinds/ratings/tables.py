@@ -92,8 +92,8 @@ def coder_table(
 
     coders, unit = labels_given(data), data.ruler.unit
     few = coders["labels"].to_numpy() < LEAST_LABELS
-    constant = pd.Series(data.codes.label).groupby(data.codes.coder).nunique() == 1
-    constant = constant.reindex(range(len(coders)), fill_value=False).to_numpy()
+    alike = pd.Series(data.codes.label).groupby(data.codes.coder).nunique() == 1
+    constant = alike.reindex(range(len(coders)), fill_value=False).to_numpy()
     adversarial = sure(correlation < ADVERSARIAL_CORRELATION)
     spammer = ~adversarial & (sure(correlation < SPAMMER_CORRELATION) | constant & ~few)
     raised = spammer, sure(bias > BIAS) | sure(bias < -BIAS), adversarial, few

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pandas as pd
 
+from alma_models.data.names import outer_codes
 from alma_models.data.tags import SCHEMES, written
 from alma_models.errors import AlmaError, require_choice
 from alma_models.readers.base import Format, Log, LongTable, ReadOptions, Sheet, ignored
@@ -195,8 +196,8 @@ ARCHIVES = {"ner": _ner_archive}
 def tagged_columns(labels: pd.DataFrame, tags: pd.Index, scheme: str | None) -> str:
     scheme = scheme or next((name for name in SCHEMES if name.lower() in labels), "BIO")
     require_choice("scheme", scheme := scheme.upper(), SCHEMES)
-    opens = np.diff(labels.index.codes[0], prepend=-1) != 0
-    spelt = written(tags.get_indexer(labels["label"]), opens, tags, scheme)
+    opens = np.diff(outer_codes(labels.index), prepend=-1) != 0
+    spelt = written(tags.get_indexer(pd.Index(labels["label"])), opens, tags, scheme)
     lines = zip(np.append(opens[1:], True), labels["token"], spelt, strict=True)
     return "".join(
         f"{as_cell(token)} {as_cell(tag)}\n" + "\n" * int(last) for last, token, tag in lines

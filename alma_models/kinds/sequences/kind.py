@@ -5,11 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from alma_models.data import Consensus, Data
 from alma_models.data.consensus import ROUNDING
 from alma_models.data.sequences import Sequences
 from alma_models.data.span_tables import sequence_tables
-from alma_models.kinds.base import Kind, Modelling, Outputs, Tokens
+from alma_models.kinds.base import Kind, Modelling, Outputs, Tables, Tokens
 from alma_models.kinds.classes.kind import ClassKind
 from alma_models.kinds.classes.rules import RULES
 from alma_models.kinds.sequences import reading, scoring
@@ -23,8 +25,9 @@ def _legal(rule: Callable[..., Consensus]) -> Callable[..., Consensus]:
     @functools.wraps(rule)
     def by_token(data: Sequences, **options: Any) -> Consensus:
         result = rule(data, **options)
-        voted = result.probabilities.to_numpy() * (data.labels_per_item() > 0)[:, None]
-        return replace(result, **sequence_tables(data, voted, ROUNDING))
+        voted = np.asarray(result.probabilities) * (data.labels_per_item() > 0)[:, None]
+        tables: Tables = sequence_tables(data, voted, ROUNDING)
+        return replace(result, **tables)
 
     return by_token
 

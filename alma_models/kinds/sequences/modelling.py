@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alma_models.criticism.statistics import Advice, Checks, Inapplicable, Statistic
+from alma_models.criticism.statistics import Advice, Checks, Inapplicable, Row, Statistic
 from alma_models.data import NO_ANSWER, Annotations, Codes
 from alma_models.data.classes import declared_classes
 from alma_models.data.expansion import rows_of
@@ -45,8 +45,8 @@ def lengths(data: Annotations) -> Statistic:
     return Statistic(rows, np.full(LONGEST, len(data)), count)
 
 
-def _lengths(row: pd.Series) -> str:
-    return f"{row['observed']:.1%} of the tags start a span of length {row.name}"
+def _lengths(row: Row) -> str:
+    return f"{row.observed:.1%} of the tags start a span of length {row.name}"
 
 
 _ADVICE = {
@@ -105,7 +105,7 @@ class SequenceModelling(Modelling[Sequences]):
         unsure = (probability < SURE) & (fit.spans["chosen"] | (probability > 1 - SURE))
         rows = fit.spans.iloc[lowest((probability - 0.5).abs(), unsure)]
         sequence = fit.data.sequences.get_indexer(rows.index.get_level_values(0))
-        places = zip(sequence, rows.index, strict=True)
+        places = zip(sequence.tolist(), rows.index, strict=True)
         rows = rows.assign(context=[_in_context(fit.data, at, *keys[1:]) for at, keys in places])
         fields = {
             "context": Field("Text"),

@@ -39,7 +39,7 @@ def with_span_errors(coders: pd.DataFrame, data: Sequences, consensus: Spans) ->
             raised = low > np.maximum(LEAST_RATE, TIMES_THE_OTHERS * others)
             flags.append(np.where(raised, SPAN_FLAGS[name], ""))
     joined = [", ".join(filter(None, row)) for row in zip(*flags, strict=True)]
-    front = coders.columns.get_loc("flags") + 1
+    front = list(coders).index("flags") + 1
     parts = coders.iloc[:, :front], pd.DataFrame(columns, coders.index), coders.iloc[:, front:]
     return pd.concat(parts, axis=1).assign(flags=joined)
 
