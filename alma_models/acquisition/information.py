@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import entr, ndtr
+import scipy  # its modules load on first use, which keeps `read` quick
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
 _AT_ONCE = 4_000_000  # pairs x draws
@@ -13,7 +13,7 @@ Link = Callable[[np.ndarray], np.ndarray]
 
 
 def entropy(probabilities: np.ndarray) -> np.ndarray:
-    return entr(probabilities).sum(axis=-1) / np.log(2)
+    return scipy.special.entr(probabilities).sum(axis=-1) / np.log(2)
 
 
 def about_class(belief: np.ndarray, confusion: np.ndarray) -> np.ndarray:
@@ -64,7 +64,7 @@ class Leads:
 
     def confidence(self) -> np.ndarray:
         """The probability that each pair is in the right order."""
-        return ndtr(np.abs(self.mean) / np.sqrt(self.variance))
+        return scipy.special.ndtr(np.abs(self.mean) / np.sqrt(self.variance))
 
     def best_first(self, judges: Judges) -> Iterator[tuple[int, float]]:
         """Each pair once, with the variance that its lead will have when its turn comes.

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy  # its modules load on first use, which keeps `read` quick
 
 from alma_models.data.consensus import ROUNDING
 from alma_models.data.mentions import NOT_REFERRING, OLD, Mentions, class_and_target
@@ -80,8 +79,8 @@ def follow_links(data: Mentions, readings: np.ndarray) -> Entities:
     refers = ~np.isin(kind, NOT_REFERRING)
     followed = (antecedent >= 0) & refers[antecedent]
     edges = linked[followed], antecedent[followed]
-    graph = coo_array((np.ones(followed.sum()), edges), (size, size))
-    loop = connected_components(graph, connection="strong")[1]
+    graph = scipy.sparse.coo_array((np.ones(followed.sum()), edges), (size, size))
+    loop = scipy.sparse.csgraph.connected_components(graph, connection="strong")[1]
     forwards = np.zeros(len(linked), bool)
     if (places := data.places) is not None:
         rank = np.argsort(np.lexsort((-places.end, places.start, places.sentence)))
@@ -92,7 +91,7 @@ def follow_links(data: Mentions, readings: np.ndarray) -> Entities:
         ["unknown antecedent", "antecedent does not refer", "cycle", "antecedent comes later"],
         "",
     )
-    component = connected_components(graph, directed=False)[1]
+    component = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
     member = refers & ((codes >= 0) | (np.bincount(component)[component] > 1))
     entity = np.full(size, NO_ENTITY, np.int64)
     entity[member] = pd.factorize(component[member])[0]

@@ -15,7 +15,7 @@ from alma_models.files import StrPath, replacing
 from alma_models.report import ranking, sections
 from alma_models.report.checks import checks, findings_of
 from alma_models.report.page import Content, Finding, Page, Section, render
-from alma_models.report.run import run
+from alma_models.report.sections import run
 from alma_models.results.record import Fit, require_fit
 from alma_models.results.summary import verdict
 from alma_models.text import listed

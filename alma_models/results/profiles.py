@@ -1,5 +1,6 @@
 """Coder profiles, read from the likelihood of any model."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,20 +75,17 @@ def profile_matrices(
     skill = (accuracy - chance) / (1 - (prevalence**2).sum(axis=0)).clip(1e-6)
 
     coders = labels_given(data)
-    adversarial = individual & _sure(skill < ADVERSARIAL_SKILL)
-    unskilled = individual & _sure(skill < SPAMMER_SKILL) & np.ones(len(coders), bool)
+    adversarial = individual & sure(skill < ADVERSARIAL_SKILL)
+    unskilled = individual & sure(skill < SPAMMER_SKILL) & np.ones(len(coders), bool)
     unskilled &= _observed_skill(data, probabilities, unskilled) < SPAMMER_SKILL
     raised = (
         ~adversarial & (unskilled | _stuck(data, probabilities)),
-        ~adversarial & individual & _sure(bias > BIAS),
+        ~adversarial & individual & sure(bias > BIAS),
         adversarial,
         coders["labels"].to_numpy() < max(LEAST_LABELS, 2 * len(data.classes)),
     )
-    flags = [
-        ", ".join(np.compress(row, FLAGS)) for row in np.column_stack(np.broadcast_arrays(*raised))
-    ]
     columns = {**summary(accuracy, "accuracy{}"), **summary(bias, "bias{}")}
-    columns |= {"bias_towards": data.classes[favourite], "flags": flags}
+    columns |= {"bias_towards": data.classes[favourite], "flags": flag_texts(raised)}
     columns |= accuracy_by_class(data, by_class)
     everyone = np.arange(len(coders)) % len(by_class)  # one shared matrix serves them all
     table = {k: v if k == "flags" else v[everyone] for k, v in columns.items()}
@@ -128,8 +126,15 @@ def _with_classes(names: pd.Index, data: Annotations) -> pd.MultiIndex:
     return multi_index([names, data.classes], codes, names=[names.name, "true_class"])
 
 
-def _sure(holds: np.ndarray) -> np.ndarray:
+def sure(holds: np.ndarray) -> np.ndarray:
+    """Where something holds in nearly all the draws, which are the last axis."""
     return holds.mean(axis=-1) >= SURE
+
+
+def flag_texts(raised: Sequence[Any], names: Sequence[str] = FLAGS) -> list[str]:
+    """Each coder's flags, from a boolean column for each name."""
+    rows = np.column_stack(np.broadcast_arrays(*raised))
+    return [", ".join(np.compress(row, names)) for row in rows]
 
 
 def _observed_skill(data: Annotations, probabilities: np.ndarray, wanted: np.ndarray) -> np.ndarray:

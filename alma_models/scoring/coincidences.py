@@ -4,10 +4,12 @@ The sums are kept apart by unit of resampling, so a resample is one product with
 Weights are units x draws, and each coefficient comes back with a value for each draw.
 """
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy  # its modules load on first use, which keeps `read` quick
 
 from alma_models.data import Annotations
 
@@ -20,7 +22,7 @@ class Voices(NamedTuple):
     per_item: np.ndarray
 
     @classmethod
-    def of(cls, data: Annotations) -> "Voices":
+    def of(cls, data: Annotations) -> Voices:
         item, coder = data.codes.item, data.codes.coder
         fresh = (np.diff(item, prepend=-1) != 0) | (np.diff(coder, prepend=-1) != 0)
         fresh |= data.anonymous
@@ -41,7 +43,7 @@ class Prior(NamedTuple):
     voices: float
 
     @classmethod
-    def of(cls, data: Annotations, voices: Voices, counts: np.ndarray) -> "Prior":
+    def of(cls, data: Annotations, voices: Voices, counts: np.ndarray) -> Prior:
         use = np.bincount(data.codes.label, voices.weight * counts[data.codes.item])
         classes = np.flatnonzero(use)
         rarity, sizes = 1 / use[classes], voices.per_item[counts > 0]
@@ -62,24 +64,26 @@ class Coincidences(NamedTuple):
 
     one: np.ndarray
     other: np.ndarray
-    by_item: sparse.csr_array
-    by_voice: sparse.csr_array
+    by_item: scipy.sparse.csr_array
+    by_voice: scipy.sparse.csr_array
 
     @classmethod
-    def of(cls, data: Annotations, voices: Voices, unit: np.ndarray) -> "Coincidences":
+    def of(cls, data: Annotations, voices: Voices, unit: np.ndarray) -> Coincidences:
         """Over the items that have a `unit`; the others are marked with -1."""
         rows = unit[data.codes.item] >= 0
         item, label = data.codes.item[rows], data.codes.label[rows]
         voice, weight = voices.voice[rows], voices.weight[rows]
         classes, units, size = len(data.classes), unit.max() + 1, voices.per_item[item]
 
-        def products(owner: np.ndarray, scale: np.ndarray) -> sparse.csr_array:
+        def products(owner: np.ndarray, scale: np.ndarray) -> scipy.sparse.csr_array:
             place = unit[item] * classes + label
             owners = owner[-1] + 1
-            left = sparse.csr_array((weight * scale, (place, owner)), (units * classes, owners))
-            return left @ sparse.csr_array((weight, (owner, label)), (owners, classes))
+            left = scipy.sparse.csr_array(
+                (weight * scale, (place, owner)), (units * classes, owners)
+            )
+            return left @ scipy.sparse.csr_array((weight, (owner, label)), (owners, classes))
 
-        def between_voices(scale: np.ndarray) -> sparse.csr_array:
+        def between_voices(scale: np.ndarray) -> scipy.sparse.csr_array:
             every, own = products(item, scale), products(voice, scale)
             return (every - own).reshape(units, classes**2).T.tocsr()
 
@@ -87,7 +91,7 @@ class Coincidences(NamedTuple):
         cells = np.flatnonzero(np.diff(by_item.indptr) + np.diff(by_voice.indptr))
         return cls(cells // classes, cells % classes, by_item[cells], by_voice[cells])
 
-    def with_prior(self, prior: Prior) -> "Coincidences":
+    def with_prior(self, prior: Prior) -> Coincidences:
         """With two more units: the prior's split item, and then its unanimous one."""
         own, size = prior.classes, len(prior.classes)
         # Each class meets the one half the scale away. A lone class meets one that is not in use.
@@ -97,8 +101,8 @@ class Coincidences(NamedTuple):
         return Coincidences(
             np.concatenate([self.one, own, own]),
             np.concatenate([self.other, own, far]),
-            sparse.block_diag([self.by_item, cells], "csr"),
-            sparse.block_diag([self.by_voice, cells * prior.voices], "csr"),
+            scipy.sparse.block_diag([self.by_item, cells], "csr"),
+            scipy.sparse.block_diag([self.by_voice, cells * prior.voices], "csr"),
         )
 
     def raw_and_fleiss(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -129,7 +133,7 @@ class Coincidences(NamedTuple):
         """Classes x draws, from cells x draws."""
         cells, classes = len(self.one), max(self.one.max(), self.other.max()) + 1
         ones = np.ones(cells), self.one, np.arange(cells + 1)
-        return sparse.csc_array(ones, (classes, cells)) @ counts
+        return scipy.sparse.csc_array(ones, (classes, cells)) @ counts
 
 
 def _if_varied(margin: np.ndarray, expected: np.ndarray) -> np.ndarray:

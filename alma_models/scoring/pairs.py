@@ -1,12 +1,14 @@
 """Cohen's kappa for each pair of coders, at the cost of the pairs that meet."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy  # its modules load on first use, which keeps `read` quick
 
 from alma_models.data import Annotations
 from alma_models.data.annotations import tally
@@ -61,7 +63,7 @@ def by_pair(data: Annotations, weight: np.ndarray, min_shared: int, prior: Prior
     rows, controls = _labels_to_pair(data, weight, min_shared)
     said = codes.coder[rows].astype(np.int64) * classes + codes.label[rows]
     shape = len(data.items), coders * classes
-    given = sparse.csr_array((weight[rows], (codes.item[rows], said)), shape)
+    given = scipy.sparse.csr_array((weight[rows], (codes.item[rows], said)), shape)
     blocks = _cells(data, given, controls, min_shared)
     row, column, times = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
     if not len(row):
@@ -121,7 +123,7 @@ def _labels_to_pair(
 
 
 def _cells(
-    data: Annotations, given: sparse.csr_array, controls: np.ndarray, min_shared: int
+    data: Annotations, given: scipy.sparse.csr_array, controls: np.ndarray, min_shared: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """The cells of each pair's table of label against label, for a block of coders at a time.
 
@@ -129,7 +131,9 @@ def _cells(
     parts. Pairs are found on the other items, and only then looked up on the `controls`.
     """
     coders, classes, counts = len(data.coders), len(data.classes), data.codes.counts
-    usual = sparse.diags_array(counts * ~np.isin(np.arange(len(counts)), controls), dtype=float)
+    usual = scipy.sparse.diags_array(
+        counts * ~np.isin(np.arange(len(counts)), controls), dtype=float
+    )
     counted, by_said = usual @ given, given.T.tocsr()
     cost = (by_said.sign() @ np.diff(counted.indptr)).clip(max=coders * classes)
     block = cost.reshape(coders, classes).sum(axis=1).cumsum() // _AT_ONCE
@@ -151,7 +155,7 @@ def _cells(
 
 
 def _on_item(
-    given: sparse.csr_array, first: np.ndarray, second: np.ndarray, classes: int
+    given: scipy.sparse.csr_array, first: np.ndarray, second: np.ndarray, classes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The cells that one item's row of `given` adds for these pairs of coders."""
     said = pd.DataFrame({"said": given.indices, "weight": given.data}, given.indices // classes)
@@ -162,7 +166,7 @@ def _on_item(
 
 
 def _by_item(
-    given: sparse.csr_array, row: np.ndarray, column: np.ndarray, by_cell: np.ndarray
+    given: scipy.sparse.csr_array, row: np.ndarray, column: np.ndarray, by_cell: np.ndarray
 ) -> np.ndarray:
     """For each item, the sum of `by_cell` over the cells in which its labels fall."""
     width, sizes = given.shape[1], np.diff(given.indptr)
@@ -173,12 +177,12 @@ def _by_item(
         said = given[[crowded]].toarray()[0]
         totals[crowded] = (said[row] * said[column]) @ by_cell
 
-    number = sparse.csr_array((np.arange(1, len(cells) + 1), (row, column)), (width, width))
+    number = scipy.sparse.csr_array((np.arange(1, len(cells) + 1), (row, column)), (width, width))
     item = np.arange(len(sizes)).repeat(sizes)
     item, said, weight = (x[sizes[item] <= CROWDED] for x in (item, given.indices, given.data))
     for first, second in label_pairs(item):
         cell = number[said[first], said[second]]
         first, second, cell = (x[cell > 0] for x in (first, second, cell - 1))
         falls = weight[first] * weight[second], (item[first], cell)
-        totals += sparse.coo_array(falls, (len(sizes), len(cells))) @ by_cell
+        totals += scipy.sparse.coo_array(falls, (len(sizes), len(cells))) @ by_cell
     return totals

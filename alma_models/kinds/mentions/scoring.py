@@ -1,13 +1,13 @@
 """Scoring readings, and the entities that they form, against gold."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy  # its optimisers load on first use
-from scipy.sparse import block_array, coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy  # its modules load on first use, which keeps `read` quick
 
 from alma_models.data import NO_ANSWER
 from alma_models.data.consensus import ROUNDING
@@ -125,7 +125,9 @@ def precision_recall_f1(right: np.ndarray, found: np.ndarray, true: np.ndarray) 
 def _scores(gold: np.ndarray, found: np.ndarray) -> pd.DataFrame:
     key, response = (np.bincount(side[side >= 0], minlength=1) for side in (gold, found))
     both = (gold >= 0) & (found >= 0)
-    overlap = coo_array((np.ones(both.sum()), (gold[both], found[both])), (len(key), len(response)))
+    overlap = scipy.sparse.coo_array(
+        (np.ones(both.sum()), (gold[both], found[both])), (len(key), len(response))
+    )
     overlap.sum_duplicates()
     links, aligned = (overlap.data - 1).sum(), _best_alignment(overlap, key, response)
 
@@ -140,17 +142,19 @@ def _scores(gold: np.ndarray, found: np.ndarray) -> pd.DataFrame:
     return table
 
 
-def _best_alignment(overlap: coo_array, key: np.ndarray, response: np.ndarray) -> float:
+def _best_alignment(
+    overlap: scipy.sparse.coo_array, key: np.ndarray, response: np.ndarray
+) -> float:
     """The greatest total similarity of entities paired one to one. Each tangle is solved alone."""
     similarity = 2 * overlap.data / (key[overlap.row] + response[overlap.col])
-    graph = block_array([[None, overlap], [overlap.T, None]])
-    tangle = connected_components(graph, directed=False)[1][overlap.row]
+    graph = scipy.sparse.block_array([[None, overlap], [overlap.T, None]])
+    tangle = scipy.sparse.csgraph.connected_components(graph, directed=False)[1][overlap.row]
     alone = np.bincount(tangle)[tangle] == 1
     total, rest = similarity[alone].sum(), np.flatnonzero(~alone)
     for members in pd.Series(rest).groupby(tangle[rest]).indices.values():
         cells = rest[members]
         rows, columns = (pd.factorize(side[cells])[0] for side in (overlap.row, overlap.col))
-        table = coo_array((similarity[cells], (rows, columns))).toarray()
+        table = scipy.sparse.coo_array((similarity[cells], (rows, columns))).toarray()
         total += table[scipy.optimize.linear_sum_assignment(table, maximize=True)].sum()
     return float(total)
 

@@ -16,7 +16,7 @@ from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.problem import Problem, Values
 from alma_models.results import profiles
-from alma_models.results.profiles import draws_for_profiles, summary
+from alma_models.results.profiles import draws_for_profiles, flag_texts, summary, sure
 from alma_models.results.record import Fit
 from alma_models.results.summary import flag_counts, least_accurate, sureness
 from alma_models.text import counted
@@ -40,11 +40,11 @@ def tables(
     )
     coders = labels_given(data)
     raised = (
-        (accuracy + rejection - 1 < profiles.SPAMMER_SKILL).mean(axis=-1) >= profiles.SURE,
+        sure(accuracy + rejection - 1 < profiles.SPAMMER_SKILL),
         coders["labels"] < profiles.LEAST_LABELS,
     )
     columns = summary(accuracy, "accuracy{}")
-    columns["flags"] = [", ".join(np.compress(row, FLAGS)) for row in np.column_stack(raised)]
+    columns["flags"] = flag_texts(raised, FLAGS)
     for index, name in enumerate(data.classes):
         for measure, part in (("sensitivity", sensitivity), ("specificity", specificity)):
             figures = summary(part[:, index], measure + "{}")

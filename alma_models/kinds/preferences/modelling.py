@@ -9,7 +9,6 @@ import pandas as pd
 from alma_models.data.best_worst import BestWorst
 from alma_models.data.choices import NOTHING, ChoiceCodes
 from alma_models.data.comparisons import Comparisons
-from alma_models.data.features import Features
 from alma_models.errors import AlmaError, require_whole
 from alma_models.kinds.base import Modelling, Wording
 from alma_models.kinds.preferences import acquisition, layout, prediction
@@ -20,7 +19,7 @@ from alma_models.models import Model
 from alma_models.report.fields import Doubts, fields_of, lowest, usual
 from alma_models.report.tables import Field, decimal, percent, whole
 from alma_models.results.record import Fit
-from alma_models.simulation import Drawn
+from alma_models.simulation import Drawn, random_features
 
 APPEARANCES = 20  # of each item, by default
 
@@ -46,12 +45,12 @@ def design(
     shown = rounds[:, seats].reshape(-1, places)
     coder = rng.permutation(np.arange(len(shown), dtype=np.int32) % coders)
     label = np.zeros_like(coder)
-    described = rng.standard_normal((items, features), np.float32)
+    described = random_features(items, rng, features)
     return {
         "items": pd.RangeIndex(items, name="item"),
         "coders": pd.RangeIndex(coders, name="coder"),
         "codes": ChoiceCodes(shown, coder, label, label + NOTHING, np.full(items, np.nan)),
-        "features": Features(described, None, pd.RangeIndex(features)) if model.features else None,
+        "features": described if model.features else None,
     }
 
 

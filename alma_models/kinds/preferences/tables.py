@@ -16,7 +16,16 @@ from alma_models.inference.posterior import Posterior
 from alma_models.kinds.preferences.kind import C
 from alma_models.kinds.preferences.scoring import beats, share_above, utility_draws
 from alma_models.likelihoods.choices import Habits
-from alma_models.results.profiles import BIAS, FLAGS, LEAST_LABELS, SPAMMER_SKILL, SURE, summary
+from alma_models.results.profiles import (
+    BIAS,
+    FLAGS,
+    LEAST_LABELS,
+    SPAMMER_SKILL,
+    SURE,
+    flag_texts,
+    summary,
+    sure,
+)
 from alma_models.results.record import Fit
 from alma_models.results.summary import ROWS_SHOWN, flag_counts, least_accurate
 from alma_models.text import listed
@@ -107,14 +116,10 @@ def profiles(data: Choices, posterior: Posterior) -> pd.DataFrame:
         table = table.assign(**summary(habits[name], name + "{}"))
     if posterior.shape != (1, 1):
         if (reliability := habits.get("reliability")) is not None:
-            adversarial = _sure(reliability < -0.1)
-            unskilled = _sure(reliability < SPAMMER_SKILL)
+            adversarial = sure(reliability < -0.1)
+            unskilled = sure(reliability < SPAMMER_SKILL)
         if (bias := habits.get("position_bias")) is not None:
-            biased = _sure(bias > POSITION_BIAS) | _sure(bias < -POSITION_BIAS)
+            biased = sure(bias > POSITION_BIAS) | sure(bias < -POSITION_BIAS)
 
     raised = unskilled & ~adversarial, biased, adversarial, table["labels"] < LEAST_LABELS
-    return table.assign(flags=[", ".join(np.compress(r, FLAGS)) for r in np.column_stack(raised)])
-
-
-def _sure(holds: np.ndarray) -> np.ndarray:
-    return holds.mean(axis=-1) >= SURE
+    return table.assign(flags=flag_texts(raised))

@@ -9,7 +9,6 @@ import pandas as pd
 from alma_models import fitting
 from alma_models.acquisition.information import about_value
 from alma_models.acquisition.pool import NextLabels, Pool, ranked_items
-from alma_models.data.features import Features
 from alma_models.data.ratings import RatingCodes, Ratings, Ruler
 from alma_models.errors import AlmaError, require_whole
 from alma_models.inference.layout import Block, Layout, Seats, seat
@@ -24,7 +23,7 @@ from alma_models.models import Model
 from alma_models.report.fields import VALUE, Doubts, labels_of, lowest
 from alma_models.report.tables import Field, decimal, number, whole
 from alma_models.results.record import Fit
-from alma_models.simulation import Drawn, deal, resampled
+from alma_models.simulation import Drawn, deal, random_features, resampled
 from alma_models.unused import not_used
 
 LEAST_NOISE = 0.01  # of a standard score, where coders do not round
@@ -175,15 +174,11 @@ class RatingModelling(Modelling[Ratings]):
             np.arange(items, dtype=np.int32).repeat(chosen.shape[1]),
             np.full(items, np.nan),
         )
-        described = None
-        if model.features:
-            values = rng.standard_normal((items, features), np.float32)
-            described = Features(values, None, pd.RangeIndex(features))
         return Ratings(
             items=pd.RangeIndex(items, name="item"),
             coders=pd.RangeIndex(coders, name="coder"),
             codes=RatingCodes(item, chosen.ravel(), np.zeros(len(item)), none, none),
-            features=described,
+            features=random_features(items, rng, features) if model.features else None,
             ruler=Ruler(),
         )
 

@@ -15,7 +15,7 @@ from alma_models.inference.evaluation import at_each_draw
 from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Arrays, Posterior
 from alma_models.inference.problem import Problem, Values
-from alma_models.results.profiles import FLAGS, LEAST_LABELS, SURE, summary
+from alma_models.results.profiles import FLAGS, LEAST_LABELS, flag_texts, summary, sure
 from alma_models.results.record import Fit
 from alma_models.results.summary import ROWS_SHOWN, flag_counts
 
@@ -87,9 +87,6 @@ def coder_table(
     signal = scale * (values.std(axis=0) if deviation is None else deviation)
     correlation = signal / np.hypot(signal, error)
 
-    def sure(holds: np.ndarray) -> np.ndarray:
-        return holds.mean(axis=1) >= SURE
-
     coders, unit = labels_given(data), data.ruler.unit
     few = coders["labels"].to_numpy() < LEAST_LABELS
     alike = pd.Series(data.codes.label).groupby(data.codes.coder).nunique() == 1
@@ -100,7 +97,7 @@ def coder_table(
     columns = summary(bias.astype(float) * unit, "bias{}") | summary(scale, "scale{}")
     columns |= summary(noise.astype(float) * unit, "noise{}")
     columns |= summary(correlation, "correlation{}")
-    columns["flags"] = [", ".join(np.compress(row, FLAGS)) for row in np.column_stack(raised)]
+    columns["flags"] = flag_texts(raised)
     return coders.assign(**columns)
 
 
