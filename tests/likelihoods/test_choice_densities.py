@@ -21,7 +21,7 @@ from alma_models.likelihoods.choices import (
     Probit,
 )
 from alma_models.models.preferences.whitening import Geometry, _Whitened
-from tests.test_choices import table
+from tests.kinds.preferences.test_choices import table
 
 UTILITY = np.array([0.3, -1.2, 2.0, 0.1])
 HABITS = Habits(np.array([1.4, -0.3]), np.array([0.5, -0.2]), np.array([0.2, 0.9]))

@@ -23,17 +23,17 @@ MUTATIONS = {
     "mentions: sensitivity counts the wrong votes": (
         "models/mentions/mpa.py",
         ("sensitivity[..., ::-1]", "sensitivity"),
-        "test_mentions.py",
+        "kinds/mentions/test_mentions.py",
     ),
     "comparisons: the logistic is 5% too steep": (
         "likelihoods/choices.py",
         ("jax.nn.log_sigmoid(x)", "jax.nn.log_sigmoid(1.05 * x)"),
-        "test_preferences.py",
+        "kinds/preferences/test_fits.py",
     ),
     "ratings: a label is left in with the others": (
         "likelihoods/ratings.py",
         ("[:, None] * own\n", "[:, None] * own * 0\n"),
-        "test_ratings.py",
+        "kinds/ratings/test_ratings.py",
     ),
     "learning: conal's gate opens the other way": (
         "likelihoods/classifier.py",

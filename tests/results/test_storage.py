@@ -14,7 +14,7 @@ from alma_models.results.encoding import decode, encode
 from tests.examples import quality
 from tests.helpers import RAGGED, table
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parents[1] / "saved"
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from benchmarks import reproduce
 from benchmarks.results_page import page
 from tests.helpers import RAGGED, table
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 DATA = '[data]\nfiles = "labels.csv"\n'
 FIRST = '[runs.first]\nmodel = "dawid_skene"\n'
 

@@ -1,11 +1,6 @@
-"""The report: what it says, for every kind, and how it behaves in a browser."""
+"""What the report says, for every kind."""
 
-import base64
-import hashlib
-import re
-import shutil
 from dataclasses import replace
-from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
@@ -18,81 +13,14 @@ from alma_models.kinds.registry import kind_of
 from alma_models.report import checks, fields, sections
 from alma_models.report.tables import Field, percent, tabulate
 from tests.helpers import read, table
+from tests.report.pages import Page, ranked
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parents[1] / "saved"
 SECTIONS = ["verdict", "results", "agreement", "coders", "items", "checks", "run"]
-# Addresses are relative, so that even a broken page would ask for nothing outside its folder.
-HOSTILE = [
-    "<script>window.ran=1</script>",
-    '"><img src=leak.png onerror="window.ran=1">',
-    "</style></title></table><link rel=stylesheet href=leak.css>",
-    "'><svg onload=window.ran=1><a href=javascript:window.ran=1>",
-    "{{ 7*7 }} &lt;b&gt; <!--",
-    "a\u202eb\x1b[31m",
-]
-
-
-class Page(HTMLParser):
-    """A report's tags, and by section its text and its tables, as lists of rows."""
-
-    def __init__(self, path):
-        super().__init__()
-        self.html, self.tags, self.text, self.tables = path.read_text("utf-8"), [], {}, {}
-        self.section = self.row = None
-        self.feed(self.html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-        if tag == "section":
-            self.section = dict(attributes)["id"]
-            self.text[self.section], self.tables[self.section] = "", []
-        elif tag == "table":
-            self.tables[self.section].append([])
-        elif tag == "tr":
-            self.tables[self.section][-1].append(row := [])
-            self.row = row
-        elif tag in ("th", "td"):
-            self.row.append("")
-
-    def handle_endtag(self, tag):
-        self.row = None if tag == "tr" else self.row
-        self.section = None if tag == "section" else self.section
-
-    def handle_data(self, text):
-        if self.section:
-            self.text[self.section] += text
-        if self.row:
-            self.row[-1] += text
-
-    def table(self, section):
-        heading, *rows = ([cell.strip() for cell in row] for row in self.tables[section][0])
-        return pd.DataFrame(rows, columns=heading)
-
-
-@pytest.fixture
-def report(tmp_path, monkeypatch):
-    """Without the predictive checks unless they are asked for, since each must be compiled."""
-
-    def report(fits, checked=False, **options):
-        with monkeypatch.context() as patch:
-            if not checked:
-                patch.setattr(checks, "LARGEST", 0)
-            alma.write_report(fits, tmp_path / "report.html", **options)
-        page = Page(tmp_path / "report.html")
-        assert "could not be made" not in page.html
-        assert not re.search(r"\bnan\b", " ".join(page.text.values()), re.IGNORECASE)
-        return page
-
-    return report
 
 
 def failed(fit):
     return replace(fit, run=replace(fit.run, problems=("The chains disagree.",)))
-
-
-def ranked(**rows):
-    columns = ["elpd_diff", "se_diff", "weight", "warning"]
-    return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
 
 
 def test_the_page_gives_the_fits_own_figures(report, crowd_fit):
@@ -366,119 +294,3 @@ def test_fit_and_compare_write_it(crowd, tmp_path, monkeypatch, command, section
     page = Page(Path("run/report.html"))
     assert page.tables[section]
     assert page.tables["checks"]
-
-
-@pytest.fixture(scope="module")
-def hostile_fit(tmp_path_factory):
-    """Simulated, with markup in the names of its items, coders, classes, model and file."""
-    rows = pd.DataFrame({"item": np.arange(90).repeat(3), "coder": np.arange(270) * 7 % 18})
-    slips = np.random.default_rng(2).choice(3, len(rows), p=[0.7, 0.15, 0.15])
-    rows["label"] = (rows["item"] + slips) % 3
-    for column in ("item", "coder", "label"):
-        codes = pd.factorize(rows[column], sort=True)[0]
-        rows[column] = [f"{column} {code} {HOSTILE[code % len(HOSTILE)]}" for code in codes]
-    path = tmp_path_factory.mktemp("hostile") / "<img src=leak.png onerror=window.ran=1>.csv"
-    rows.to_csv(path, index=False)
-    return replace(alma.fit(alma.read(path), method="vb"), model_name=HOSTILE[2])
-
-
-def hostile_comparison(fit):
-    rows = {name: (-place, 1, 0, True) for place, name in enumerate(HOSTILE)}
-    return dict.fromkeys(HOSTILE, fit), ranked(**rows)
-
-
-def test_names_stay_text(report, hostile_fit, crowd_fit):
-    fits, comparison = hostile_comparison(hostile_fit)
-    pages = report(hostile_fit), report(fits, comparison=comparison)
-    usual = {tag for tag, _ in report(crowd_fit).tags} | {"mark"}
-    for page in pages:
-        assert {tag for tag, _ in page.tags} <= usual
-        assert [tag for tag, _ in page.tags].count("script") == 1
-        names = {name for _, attributes in page.tags for name in attributes}
-        assert not {name for name in names if name.startswith("on") or name in ("src", "style")}
-        assert all(given.get("href", "#")[0] == "#" for _, given in page.tags)
-        assert all(text in page.text["coders"] for text in [*HOSTILE[:-1], r"a\u202eb\x1b[31m"])
-        assert "onerror=window.ran=1>.csv" in page.text["run"]
-
-
-def test_the_policy_allows_only_the_pages_own_style_and_script(report, crowd_fit):
-    page = report(crowd_fit)
-    policy = next(given["content"] for _, given in page.tags if "http-equiv" in given)
-    allowed = dict(rule.split(" ", 1) for rule in policy.split("; "))
-    assert allowed["default-src"] == allowed["base-uri"] == allowed["form-action"] == "'none'"
-    for tag in ("style", "script"):
-        content = re.search(f"<{tag}>(.*)</{tag}>", page.html, re.DOTALL)[1]
-        digest = base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()
-        assert allowed[f"{tag}-src"] == f"'sha256-{digest}'"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("there is no chromium on the PATH")
-    api = pytest.importorskip("playwright.sync_api", reason="the browser test needs playwright")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
-
-
-def opened(browser, path, **options):
-    """The tab, and all that it requests or complains of."""
-    tab, events = browser.new_page(offline=True, **options), []
-    tab.on("request", lambda request: events.append(request.url))
-    tab.on("console", lambda message: events.append(message.text))
-    tab.on("pageerror", lambda error: events.append(str(error)))
-    tab.goto(path.as_uri())
-    return tab, events
-
-
-@pytest.mark.slow
-def test_in_a_browser_no_name_runs_and_nothing_is_requested(browser, report, hostile_fit, tmp_path):
-    fits, comparison = hostile_comparison(hostile_fit)
-    report(fits, checked=True, comparison=comparison)
-    path = tmp_path / "report.html"
-    tab, events = opened(browser, path, viewport={"width": 360, "height": 700})
-    for button in tab.locator("button:visible").all():
-        button.click()
-    tab.locator("#coders input").fill(HOSTILE[1])
-    assert tab.locator("#coders tbody th:visible").filter(has_text=HOSTILE[1]).count() == 3
-    assert tab.evaluate("window.ran") is None
-    assert events == [path.as_uri()]
-    assert tab.evaluate("document.documentElement.scrollWidth") == 360
-
-    # Were escaping to fail, the policy alone would stop them; without it, they do run.
-    leaky = path.read_text("utf-8").replace("<main>", "<main>" + "".join(HOSTILE[:2]))
-    for html, ran in ((leaky, None), (leaky.replace("Content-Security-Policy", "none"), 1)):
-        path.write_text(html, "utf-8")
-        assert opened(browser, path)[0].evaluate("window.ran") == ran
-
-
-@pytest.mark.slow
-def test_in_a_browser_tables_sort_search_and_fold(browser, report, hostile_fit, tmp_path):
-    coders = hostile_fit.coders.reset_index(drop=True)
-    coders["labels"] = np.random.default_rng(0).permutation(18) * 150  # as text, 1,050 < 150
-    coders["flags"] = ["spammer"] * 2 + [""] * 16
-    coders.loc[5, "accuracy"] = np.nan
-    report(replace(hostile_fit, coders=coders.set_axis([f"c{n}" for n in range(18)])))
-    section = opened(browser, tmp_path / "report.html")[0].locator("#coders")
-
-    def after(*buttons):
-        for name in buttons:
-            section.get_by_role("button", name=name).click()
-        return [int(name[1:]) for name in section.locator("tbody th:visible").all_inner_texts()]
-
-    assert len(after()) == 12
-    assert after("Labels") == coders["labels"].nsmallest(12).index.tolist()
-    assert after("Show all", "Coder") == list(range(18))
-    for ascending in (True, False):
-        expected = coders["accuracy"].sort_values(ascending=ascending).index.tolist()
-        assert after("Accuracy") == expected
-    section.locator("input").fill(" SPAM")
-    assert sorted(after()) == [0, 1]
-    assert section.get_by_role("status").inner_text() == "2 of 2 matching rows shown"
-    section.locator("input").fill("c17")
-    assert after() == [17]
-
-    plain = opened(browser, tmp_path / "report.html", java_script_enabled=False)[0]
-    assert plain.locator("#coders tbody th:visible").count() == 18

@@ -15,7 +15,7 @@ import pytest
 
 import alma_models as alma
 from alma_models.executors import run_all
-from tests import sharded_worker
+from tests.inference import sharded_worker
 
 TOLERANCE = {"vb": 1e-9, "map": 1e-3, "gibbs": 0.04, "nuts": 0.04, "svi": 0.06}
 SPAWN = multiprocessing.get_context("spawn")
@@ -32,11 +32,11 @@ def launch(processes, out, *methods):
             [
                 sys.executable,
                 "-m",
-                "tests.sharded_worker",
+                "tests.inference.sharded_worker",
                 *map(str, (port, processes, rank, out)),
                 *methods,
             ],
-            cwd=Path(__file__).parents[1],
+            cwd=Path(__file__).parents[2],
             env=environment | {"JAX_PLATFORMS": "cpu"},
             stderr=subprocess.PIPE,
             text=True,

@@ -1,4 +1,4 @@
-"""One process of a sharded fit: `python -m tests.sharded_worker PORT PROCESSES RANK OUT METHOD...`
+"""One process of a sharded fit. Its arguments are `PORT PROCESSES RANK OUT METHOD...`
 
 A lone process shards over two devices of its own. The method `die` makes the last process vanish
 in the middle of a fit.

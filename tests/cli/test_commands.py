@@ -12,7 +12,7 @@ from alma_models.cli import main
 from tests.helpers import RAGGED, table
 
 COMMAND = [sys.executable, "-m", "alma_models.cli"]
-EXAMPLE = Path(__file__).parents[1] / "data" / "simulated_reviews.csv"
+EXAMPLE = Path(__file__).parents[2] / "data" / "simulated_reviews.csv"
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from alma_models.cli import main
 from tests.helpers import RAGGED, table
 
 COMMAND = [sys.executable, "-m", "alma_models.cli"]
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parents[1] / "saved"
 OLD = zipfile.ZipFile(SAVED / "folders-without-manifest.zip")  # written by the first release
 VOTE = "aggregate raw.csv --rule majority --out run"
 TABLES = {"labels.csv", "probabilities.csv", "coders.csv"}

@@ -42,7 +42,7 @@ def tagged_fit(tagged):
     return alma.fit(tagged)
 
 
-def test_case_21_an_empty_set_is_a_no_to_every_class():
+def test_an_empty_set_is_a_no_to_every_class():
     data, unseen = sets([{"x", "y"}, {"x"}, set()]), sets([{"x", "y"}, {"x"}, None])
     assert (len(data), len(unseen), unseen.dropped) == (3, 2, {"no label": 1})
     vote = alma.aggregate(data, "majority")

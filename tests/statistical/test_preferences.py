@@ -7,7 +7,7 @@ from scipy.special import expit
 
 import alma_models as alma
 from benchmarks.preference_accuracy import held_out_topics, split_halves
-from tests.test_preferences import camps
+from tests.kinds.preferences.test_fits import camps
 
 pytestmark = pytest.mark.slow
 

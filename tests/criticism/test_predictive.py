@@ -41,7 +41,7 @@ def misfitted(easy_and_hard):
     return alma.fit(easy_and_hard, method="gibbs")
 
 
-def test_case_13_votes_show_the_misfit(misfitted):
+def test_votes_show_the_misfit(misfitted):
     check = alma.predictive_check(misfitted, "votes")
     assert check.p_value < misfit.ALARM
     assert check.table.loc["80-89%", "observed"] < check.table.loc["80-89%", "low"]
@@ -242,7 +242,7 @@ def test_mistakes_are_explained(crowd, crowd_fit):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("model", ["glad", "random_effects"])
-def test_the_advice_for_case_13_helps(easy_and_hard, model):
+def test_the_advice_for_a_misfit_of_the_votes_helps(easy_and_hard, model):
     assert "votes" not in alma.diagnose(alma.fit(easy_and_hard, model)).misfit
 
 

@@ -20,7 +20,7 @@ from tests.helpers import read
 
 pytestmark = pytest.mark.filterwarnings("ignore::alma_models.AlmaWarning")
 
-CASE_17 = "sure:s=x sure:t=x sure:u=x sure:v=x sure:w=x split:u=x split:v=y bare:u="
+SURE_SPLIT_BARE = "sure:s=x sure:t=x sure:u=x sure:v=x sure:w=x split:u=x split:v=y bare:u="
 PLAIN = Judges(expit, np.array(1.0), np.array(0.0), np.array(0.0))
 
 
@@ -59,8 +59,8 @@ def test_a_batch_of_pairs_allows_for_its_earlier_members():
 
 
 @pytest.mark.parametrize("fitted", [False, True])
-def test_case_17_the_sure_item_is_last_and_nobody_is_asked_twice(fitted):
-    data = read(CASE_17)
+def test_the_sure_item_is_last_and_nobody_is_asked_twice(fitted):
+    data = read(SURE_SPLIT_BARE)
     table = next_labels(alma.fit(data, method="vb") if fitted else data).table
     assert table.index[-1] == "sure"
     assert table.loc["sure", "coder"] is None
@@ -99,7 +99,7 @@ def test_a_large_crowd_is_shortlisted_by_merit(crowd, monkeypatch):
 
 
 def test_known_answers_vote_counts_and_sets():
-    assert "split" not in next_labels(read(CASE_17, known={"split": "x"})).table.index
+    assert "split" not in next_labels(read(SURE_SPLIT_BARE, known={"split": "x"})).table.index
     votes = next_labels(alma.read(np.array([[9, 0], [4, 5], [1, 8]]), format="votes")).table
     assert votes.index[0] == 1
     assert votes["coder"].isna().all()

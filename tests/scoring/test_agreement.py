@@ -124,14 +124,14 @@ def test_nobody_agrees_with_themselves(crowd):
     assert wavering.pairs["raw"].item() == pytest.approx((2 / 3 + 1) / 2)
 
 
-def test_case_18_gaps_are_not_disagreement():
+def test_gaps_are_not_disagreement():
     assert estimates(from_rows(["112", "11.", ".12"]))["krippendorff_alpha"] == 1
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("classes", [None, ["x", "y"]])
 @pytest.mark.parametrize("level", ["nominal", "ordinal"])
-def test_case_19_one_label_leaves_alpha_undefined(classes, level):
+def test_one_label_leaves_alpha_undefined(classes, level):
     result = alma.agreement(from_rows(["xxx", "xxx", "x.x"], classes=classes), level)
     assert result.coefficients["estimate"]["raw"] == 1
     assert result.coefficients.drop("raw").isna().all(axis=None)

@@ -108,7 +108,7 @@ def test_coders_are_recovered_and_their_habits_named():
     np.testing.assert_allclose(fit.prevalence["prevalence"], shares, atol=0.01)
 
 
-def test_22_the_consensus_is_legal_whatever_the_coders_say(crowd):
+def test_the_consensus_is_legal_whatever_the_coders_say(crowd):
     rows = crowd.to_frame().drop(columns="gold")
     rows.loc[rows["label"].str.startswith("B") & (rows["sequence"] < 50), "label"] = "O"
     data = alma.read(rows, known={(60, 0): "B-T1"})

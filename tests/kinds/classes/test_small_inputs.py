@@ -41,20 +41,20 @@ def fit(data, name, **options):
     ],
     ids=str,
 )
-def test_1_coders_who_share_no_item(name, options):
+def test_coders_who_share_no_item(name, options):
     result = fit(read("a:u=x a:v=x b:w=y b:z=y"), name, **options)
     assert result.labels["label"].tolist() == ["x", "y"]
     assert (result.labels["confidence"] > 0.7).all()
 
 
 @every_model
-def test_2_one_label_against_two_is_not_certain(name):
+def test_one_label_against_two_is_not_certain(name):
     result = fit(read("a:u=x a:v=x b:u=y b:v=y c:u=x c:v=x c:w=y"), name)
     assert 0.6 < result.probabilities.loc["c", "x"] < 0.93
 
 
 @pytest.mark.parametrize("blank", ["", "  ", None, np.nan, pd.NA])
-def test_3_a_row_without_a_label_is_dropped_and_counted(blank):
+def test_a_row_without_a_label_is_dropped_and_counted(blank):
     extra = pd.DataFrame(
         {"item": ["a"], "coder": ["silent"], "label": pd.Series([blank], dtype=object)}
     )
@@ -67,7 +67,7 @@ def test_3_a_row_without_a_label_is_dropped_and_counted(blank):
 
 @pytest.mark.arviz
 @every_model
-def test_4_an_item_without_labels_stays_at_the_prevalence(name):
+def test_an_item_without_labels_stays_at_the_prevalence(name):
     import arviz as az
 
     result = fit(read(RAGGED + " g:u="), name)
@@ -80,7 +80,7 @@ def test_4_an_item_without_labels_stays_at_the_prevalence(name):
     assert np.isfinite(az.loo(result.idata).se)
 
 
-def test_5_repeats_are_kept_and_reported_or_reduced():
+def test_repeats_are_kept_and_reported_or_reduced():
     with pytest.warns(alma.AlmaWarning, match="Kept 2 repeats"):
         assert read("c:u=x c:u=x c:u=x c:v=y").votes().tolist() == [[3, 1]]
     for repeats, votes in (("first", [1, 1]), ("last", [0, 2]), ("distinct", [1, 2])):
@@ -90,7 +90,7 @@ def test_5_repeats_are_kept_and_reported_or_reduced():
 
 
 @pytest.mark.parametrize("name", [*RULES, *models()])
-def test_6_a_tie_is_flagged_and_row_order_is_nothing(name):
+def test_a_tie_is_flagged_and_row_order_is_nothing(name):
     run = alma.aggregate if name in RULES else fit
     one, other = (run(read(rows), name) for rows in ("a:u=x a:v=y", "a:v=y a:u=x"))
     assert one.labels.loc["a", "tie"]
@@ -102,7 +102,7 @@ def test_6_a_tie_is_flagged_and_row_order_is_nothing(name):
     ("spellings", "name"),
     [([1, "1", 1.0], 1), (["1", "1.0"], "1"), (["Yes", "yes ", "Yes"], "Yes")],
 )
-def test_7_spellings_of_one_class(spellings, name):
+def test_spellings_of_one_class(spellings, name):
     frame = pd.DataFrame(
         {"item": 0, "coder": range(len(spellings)), "label": pd.Series(spellings, dtype=object)}
     )
@@ -112,14 +112,14 @@ def test_7_spellings_of_one_class(spellings, name):
 
 
 @pytest.mark.parametrize("role", ["gold", "known"])
-def test_8_an_answer_that_no_coder_used(role):
+def test_an_answer_that_no_coder_used(role):
     with pytest.raises(alma.AlmaError, match=f"{role} answers include 'q'.*classes="):
         read("a:u=x b:u=y", **{role: {"a": "q"}})
     assert getattr(read("a:u=x b:u=y", classes=list("xyq"), **{role: {"a": "q"}}), role)["a"] == "q"
 
 
 @every_model
-def test_9_an_unused_class_and_a_coder_with_one_answer(name):
+def test_an_unused_class_and_a_coder_with_one_answer(name):
     rows = [f"{n}:u=x {n}:v={truth} {n}:w={truth}" for n, truth in enumerate("xy" * 6)]
     result = fit(read(" ".join(rows), classes=list("xyz")), name)
     assert list(result.probabilities) == list("xyz")
@@ -130,7 +130,7 @@ def test_9_an_unused_class_and_a_coder_with_one_answer(name):
 @pytest.mark.parametrize(
     "name", [*models(), pytest.param("dawid_skene by nuts", marks=pytest.mark.slow)]
 )
-def test_10_no_chain_flips(name):
+def test_no_chain_flips(name):
     name, _, method = name.partition(" by ")
     data = read(
         " ".join(f"{n}:{coder}={truth}" for n, truth in enumerate("xy" * 10) for coder in "uvw")
@@ -143,7 +143,7 @@ def test_10_no_chain_flips(name):
         assert result.labels["confidence"].min() > 0.98
 
 
-def test_11_a_small_hierarchy_with_gaps_and_groups(tmp_path):
+def test_a_small_hierarchy_with_gaps_and_groups(tmp_path):
     parts = {}
     for seed, (group, share) in enumerate({"north": 0.1, "south": 0.8}.items()):
         given = {"prevalence": [1 - share, share], "confusion": [[0.85, 0.15], [0.15, 0.85]]}
@@ -169,7 +169,7 @@ def test_11_a_small_hierarchy_with_gaps_and_groups(tmp_path):
 
 @pytest.mark.arviz
 @pytest.mark.parametrize("method", ["gibbs", pytest.param("nuts", marks=pytest.mark.slow)])
-def test_12_counted_patterns_equal_the_expanded_table(method):
+def test_counted_patterns_equal_the_expanded_table(method):
     wide = pd.DataFrame(
         [list("xxx"), list("xxy"), list("yxx"), list("yyy"), ["y", "y", None]], columns=list("uvw")
     )
@@ -194,7 +194,7 @@ def test_12_counted_patterns_equal_the_expanded_table(method):
 
 
 @by_coder
-def test_14_the_expert_prevails(name):
+def test_the_expert_prevails(name):
     least = 0.8 if name == "glad" else 0.85  # in glad, the item may be hard for both
     for expert, label in (("u", "x"), ("v", "y")):
         priors = {"accuracy": {"u": 0.6, "v": 0.6, expert: 0.95}, "strength": 20}
@@ -202,7 +202,7 @@ def test_14_the_expert_prevails(name):
 
 
 @pytest.mark.parametrize("name", ["dawid_skene", "mace"])
-def test_15_a_known_answer_is_certain_and_informs_the_coders(data_dir, name):
+def test_a_known_answer_is_certain_and_informs_the_coders(data_dir, name):
     plain, informed = (fit(alma.load("anesthesia", known=known), name) for known in (None, {12: 3}))
     assert plain.probabilities.loc["12", "3"] < 0.9
     assert informed.labels.loc["12"].tolist() == ["3", 1.0, False]
@@ -211,7 +211,7 @@ def test_15_a_known_answer_is_certain_and_informs_the_coders(data_dir, name):
 
 
 @pytest.mark.parametrize("name", models(but=ALIKE + LEARNT))
-def test_16_a_proven_coder_outweighs_a_newcomer(name, tmp_path):
+def test_a_proven_coder_outweighs_a_newcomer(name, tmp_path):
     rows = " ".join(f"{n}:{coder}={truth}" for n, truth in enumerate("xy" * 25) for coder in "uvw")
     fit(read(rows), name).save(tmp_path / "fit.nc")
     result = alma.predict(alma.open_fit(tmp_path / "fit.nc"), table("new:u=x new:newcomer=y"))
@@ -219,19 +219,19 @@ def test_16_a_proven_coder_outweighs_a_newcomer(name, tmp_path):
     assert result.coders["new"].to_dict() == {"newcomer": True, "u": False}
 
 
-def test_19_one_class_is_named_as_the_cause():
+def test_one_class_is_named_as_the_cause():
     with pytest.raises(alma.AlmaError, match="only one class, 'x'"):
         alma.fit(read("a:u=x a:v=x"))
 
 
-def test_20_the_middle_of_a_scale_gets_weight():
+def test_the_middle_of_a_scale_gets_weight():
     data = read("a:u=1 a:v=2 a:w=4 a:z=5", classes=list("12345"))
     ordered, nominal = (alma.fit(data, name) for name in ("ordinal", "dawid_skene"))
     assert ordered.labels.loc["a", "label"] == "3"
     assert nominal.probabilities.loc["a"].idxmin() == "3"
 
 
-def test_28_nothing_is_as_large_as_items_by_coders():
+def test_nothing_is_as_large_as_items_by_coders():
     """Such a table would take 1 GB in single bytes; benchmarks/ measures the whole process."""
     tracemalloc.start()
     try:

@@ -13,7 +13,7 @@ from scipy.stats import beta, norm
 
 import alma_models as alma
 from alma_models.cli import main
-from tests.test_choices import table
+from tests.kinds.preferences.test_choices import table
 
 MODELS = alma.models
 
@@ -71,7 +71,7 @@ def test_the_sparse_process_is_exact_when_every_item_is_an_inducing_point():
         alma.predict(fit, unseen[:, :2])
 
 
-def test_case_23_a_tie_is_an_outcome(tmp_path):
+def test_a_tie_is_an_outcome(tmp_path):
     table("u,A,B,A u,A,B,B u,A,B,tie").to_csv(tmp_path / "pairs.csv", index=False)
     command = ["fit", str(tmp_path / "pairs.csv"), "--model", "bradley_terry", "--method", "map"]
     with pytest.raises(SystemExit) as stopped:
@@ -83,7 +83,7 @@ def test_case_23_a_tie_is_an_outcome(tmp_path):
     assert chances["tie"].between(0.1, 1 / 3).all()
 
 
-def test_case_24_groups_that_never_met():
+def test_groups_that_never_met():
     with pytest.warns(alma.AlmaWarning, match="2 groups that were never compared"):
         fit = alma.fit(table("u,A,B,A u,C,D,C"), "thurstone", method="map")
     a, b, c, d = fit.labels["label"]
@@ -98,7 +98,7 @@ def firsts():
     return alma.fit(table("u,A,B,first u,B,A,first"), MODELS.bradley_terry(position_bias=True))
 
 
-def test_case_25_a_judge_who_picks_the_first(firsts):
+def test_a_judge_who_picks_the_first(firsts):
     rng = np.random.default_rng(0)
     bias, gap = rng.normal(size=(2, 400_000))
     gap *= np.sqrt(2) * rng.gamma(2, 0.75, len(gap))
