@@ -4,7 +4,8 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,30 @@ from alma_models.data import Data
 from alma_models.errors import AlmaError, require_choice
 
 
+class _OfEach:
+    """A property of each model, which the class either lacks or has its own value for."""
+
+    def __init__(self, read: Callable[[Any], object], of_class: object = None) -> None:
+        self.read, self.of_class = read, of_class
+
+    def __get__(self, model: object, owner: type | None = None) -> Any:
+        if model is None and self.of_class is None:
+            raise AttributeError
+        return self.of_class if model is None else self.read(model)
+
+
+class _Explained:
+    """Has `help`, `inspect` and a notebook's `?` show the model itself, and not its class."""
+
+    __wrapped__ = _OfEach(lambda model: model.function)
+    __signature__ = _OfEach(lambda model: model._signature())
+
+    def __init_subclass__(cls) -> None:
+        cls.__doc__ = _OfEach(repr, cls.__doc__ or "")  # type: ignore[assignment]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(_Explained):
     """A model with its settings. Calling it returns a copy with other settings.
 
     `model` makes one. Print it, or ask for its `help`, to read its story and its priors.
@@ -53,25 +76,6 @@ class Model:
     method: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        # What `help`, `inspect` and a notebook's `?` read, so that they show this model.
-        priors = self.make_priors and self.make_priors.__doc__ and inspect.getdoc(self.make_priors)
-        parts = inspect.getdoc(self.function), priors and f"Priors\n------\n{priors}"
-        keywords = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=value)
-            for name, value in (self.options | self.priors).items()
-        ]
-        vars(self).update(
-            __doc__="\n\n".join(filter(None, parts)),
-            __module__=getattr(self.function, "__module__", None),
-            __name__=self.name,
-            __signature__=inspect.Signature(keywords),
-            __wrapped__=self.function,
-        )
-
-    def __get__(self, instance: object, owner: type | None = None) -> Self:
-        return self  # `help` shows the signature only of what has this method, as functions do
-
     @property
     def name(self) -> str:
         return getattr(self.function, "__name__", "model")
@@ -108,7 +112,9 @@ class Model:
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{k}={v!r}" for k, v in (self.options | self.priors).items())
-        return f"{self.name}({settings})\n\n{self.__doc__}".rstrip()
+        priors = self.make_priors and self.make_priors.__doc__ and inspect.getdoc(self.make_priors)
+        story = inspect.getdoc(self.function), priors and f"Priors\n------\n{priors}"
+        return "\n\n".join([f"{self.name}({settings})", *filter(None, story)])
 
     def __reduce__(self) -> Any:
         # The decorator took the function's name, so pickle cannot find the function by it.
@@ -120,6 +126,11 @@ class Model:
 
     def _arguments(self) -> tuple[Any, ...]:
         return tuple(getattr(self, entry.name) for entry in fields(self))
+
+    def _signature(self) -> inspect.Signature:
+        keyword = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
+        settings = self.options | self.priors
+        return inspect.Signature([keyword(name, default=value) for name, value in settings.items()])
 
     def _current(self, function: Callable[..., Any] | None) -> dict[str, Any]:
         parameters = inspect.signature(function).parameters.values() if function else ()
