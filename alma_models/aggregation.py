@@ -16,9 +16,9 @@ def aggregate(data: Data | Source, rule: str | None = None, **options: Any) -> C
     Parameters
     ----------
     data : Annotations
-        Or anything that `read` takes without options.
+        This may also be anything that `read` takes without options.
     rule : {"majority", "bias_difference", "bias_ratio", "greedy_consensus"}, optional
-        Or `mean` for ratings, and `best_worst_counts` for best-worst choices.
+        Ratings take `mean` instead, and best-worst choices take `best_worst_counts`.
         Without one, you get the best labels that the package can give, by a procedure that may
         improve from release to release. For class labels that is a calibrated average of three
         models, and the result also says where it overrules the majority and which coders err
@@ -28,6 +28,20 @@ def aggregate(data: Data | Source, rule: str | None = None, **options: Any) -> C
         Without a rule: `coder_groups`, for class labels. These are lists of coders, or a mapping
         from coder to group, and each group has one vote between its members. Also `seed`, `device`
         and `progress`, for the other kinds; class labels need no random numbers and no device.
+
+    Returns
+    -------
+    Consensus
+        Its `labels` has a row for each item. For class labels and no rule, it is a `BestLabels`.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> alma.aggregate(data, "majority").labels.columns.tolist()
+    ['label', 'confidence', 'tie']
+    >>> alma.aggregate(data).probabilities.shape
+    (40, 2)
     """
     data = as_annotations(data, kinds_of_rule(rule) if rule else ())
     if rule is not None:

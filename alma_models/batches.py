@@ -26,11 +26,25 @@ def fit_many(
     Parameters
     ----------
     runs : mapping
-        Each run's own arguments, such as `{"mace": {"model": "mace"}, "again": {"seed": 1}}`.
+        Each run has its own arguments: `{"mace": {"model": "mace"}, "again": {"seed": 1}}`.
     executor : concurrent.futures.Executor, optional
-        Threads, spawned processes, or Dask's `client.get_executor()`. By default, one by one.
+        It may have threads or spawned processes, or be Dask's. By default the runs take turns.
     **shared
-        Arguments for every run, such as `data`.
+        These arguments, such as `data`, go to every run.
+
+    Returns
+    -------
+    dict
+        It maps the name of each run to its `Fit`.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> runs = {"usual": {}, "trusting": {"priors": {"accuracy": 0.9}}}
+    >>> fits = alma.fit_many(runs, data=data, model="dawid_skene")
+    >>> fits["trusting"].model.priors["accuracy"]
+    0.9
     """
     if not isinstance(runs, Mapping) or not all(isinstance(r, Mapping) for r in runs.values()):
         raise AlmaError("fit_many takes each run's arguments by name: {'a': {'model': 'mace'}}.")

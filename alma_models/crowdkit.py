@@ -4,6 +4,7 @@ Replace `from crowdkit.aggregation import DawidSkene` by `from alma_models.crowd
 DawidSkene`. The results are then posterior means, and `result_` holds all the rest.
 """
 
+import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -32,17 +33,16 @@ _OF_MODELS = {"inference": "auto", "priors": None, "seed": 0}
 
 
 class _Aggregator:
-    """An estimator in the style of scikit-learn.
+    """`fit` returns the estimator, with the attributes below. `fit_predict` returns its `labels_`,
+    and `fit_predict_proba` its `probas_`.
 
     Parameters
     ----------
-    n_iter, tol, ...
+    n_iter, tol, *more, **settings
         crowd-kit's settings for its optimisers have no effect, and a warning says so.
-    inference : str
-        The `method` of `alma_models.fit`.
-    priors : mapping, optional
-    seed : int
-        crowd-kit's `random_state` sets it too.
+    inference, priors, seed
+        These are the `method`, `priors` and `seed` of `alma_models.fit`. crowd-kit's
+        `random_state` sets the seed too.
 
     Attributes
     ----------
@@ -64,6 +64,12 @@ class _Aggregator:
     _settings: ClassVar[tuple[str, ...]] = tuple(_OF_MODELS)
     _positions: ClassVar[tuple[str, ...]] = ("n_iter", "tol", "initial_error_strategy")
 
+    def __init_subclass__(cls) -> None:
+        """The shared sections join each estimator's own story and example."""
+        if cls.__module__ == __name__ and cls.__doc__ and _Aggregator.__doc__:
+            story, heading, example = inspect.cleandoc(cls.__doc__).partition("\n\nExamples\n")
+            cls.__doc__ = f"{story}\n\n{inspect.cleandoc(_Aggregator.__doc__)}{heading}{example}"
+
     def __init__(
         self,
         n_iter: int | None = None,
@@ -72,14 +78,14 @@ class _Aggregator:
         inference: str = "auto",
         priors: Mapping[str, Any] | None = None,
         seed: int = 0,
-        **ignored: Any,
+        **settings: Any,
     ) -> None:
         if 2 + len(more) > len(self._positions):
             raise AlmaError(f"{type(self).__name__} got too many settings. Give them by name.")
         self.inference, self.priors, self.seed = inference, priors, seed
         self.n_iter, self.tol = None, None
         by_place = dict(zip(self._positions, (n_iter, tol, *more), strict=False))
-        self.set_params(**by_place | ignored)
+        self.set_params(**by_place | settings)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._settings}
@@ -190,20 +196,47 @@ class _Aggregator:
 
 
 class DawidSkene(_Aggregator):
-    """The model `dawid_skene`."""
+    """The model `dawid_skene`.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> table = data.to_frame().rename(columns={"item": "task", "coder": "worker"})
+    >>> alma.crowdkit.DawidSkene().fit(table).errors_.shape
+    (10, 2)
+    """
 
     _model = "dawid_skene"
 
 
 class OneCoinDawidSkene(_Aggregator):
-    """The model `one_coin`."""
+    """The model `one_coin`.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> table = data.to_frame().rename(columns={"item": "task", "coder": "worker"})
+    >>> alma.crowdkit.OneCoinDawidSkene(inference="vb").fit_predict_proba(table).shape
+    (40, 2)
+    """
 
     _model = "one_coin"
 
 
 class GLAD(_Aggregator):
     """The model `glad`. `alphas_` are the workers' abilities, and `betas_` minus the tasks'
-    difficulties."""
+    difficulties.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> table = data.to_frame().rename(columns={"item": "task", "coder": "worker"})
+    >>> alma.crowdkit.GLAD(inference="map").fit(table).alphas_.shape
+    (5,)
+    """
 
     _model = "glad"
     _positions = ("n_iter", "tol", "silent", *_PRIORS[2:], "m_step_max_iter", "m_step_tol")
@@ -218,7 +251,16 @@ class GLAD(_Aggregator):
 
 class MACE(_Aggregator):
     """The model `mace`. `spamming_` is workers x (guesses, knows), and `thetas_` is workers x
-    labels guessed. These arrays are in order of first appearance."""
+    labels guessed. These arrays are in order of first appearance.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> table = data.to_frame().rename(columns={"item": "task", "coder": "worker"})
+    >>> alma.crowdkit.MACE(inference="vb").fit(table).spamming_.shape
+    (5, 2)
+    """
 
     _model = "mace"
     _positions = (
@@ -237,11 +279,16 @@ class MACE(_Aggregator):
 class MajorityVote(_Aggregator):
     """The rule `majority`, with each vote weighed by its worker's skill if `skills` are given.
 
-    Parameters
-    ----------
-    on_missing_skill : {"error", "ignore", "value"}
-        Whether a worker without a skill is refused, left out, or given `default_skill`.
-    default_skill : float, optional
+    The setting `on_missing_skill` says whether a worker without a skill is refused ("error"), left
+    out ("ignore"), or given the setting `default_skill` ("value").
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> table = data.to_frame().rename(columns={"item": "task", "coder": "worker"})
+    >>> alma.crowdkit.MajorityVote().fit(table).skills_.shape
+    (5,)
     """
 
     _settings = (*_OF_MODELS, "default_skill", "on_missing_skill")
@@ -327,7 +374,16 @@ class MajorityVote(_Aggregator):
 
 
 class BestLabels(_Aggregator):
-    """What `alma_models.aggregate` gives: the best labels, with calibrated probabilities."""
+    """What `alma_models.aggregate` gives: the best labels, with calibrated probabilities.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> table = data.to_frame().rename(columns={"item": "task", "coder": "worker"})
+    >>> alma.crowdkit.BestLabels().fit_predict(table).shape
+    (40,)
+    """
 
 
 def _labelled(table: pd.DataFrame, quietly: bool = False) -> pd.DataFrame:

@@ -22,13 +22,33 @@ def write_conll(
     Parameters
     ----------
     result : Fit or Consensus
+        It must be of sequences or of mentions.
     path : path
-    data : mentions, optional
-        Where the mentions are. For a fit, by default what was fitted.
+        An existing file is replaced only by a whole one.
+    data : Mentions, optional
+        These say where the mentions are. For a fit, the default is what was fitted.
     scheme : {"BIO", "IOB1", "BILOU", "BIOES", "IO"}, optional
-        For sequences. By default the one in which they were read.
+        Sequences are written in this scheme, or else in the one in which they were read.
     tokens : list of sentences, or a mapping of them by document, optional
-        For mentions. Without it, each token is written as a dash.
+        This is the text of the mentions. Without it, each token is written as a dash.
+
+    Returns
+    -------
+    None
+        The columns are in the file.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import alma_models as alma
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"sequence": 0, "position": [0, 1], "token": ["in", "Oslo"]})
+    >>> data = alma.read(table.assign(ann=["O", "B-LOC"], bob=["O", "B-LOC"]))
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "labels.conll")
+    >>> alma.write_conll(alma.aggregate(data, "majority"), path)
+    >>> print(path.read_text().strip())
+    in O
+    Oslo B-LOC
     """
     texts = (kind.as_conll(result, data, scheme, tokens) for kind in KINDS.values())
     if (text := next((text for text in texts if text is not None), None)) is None:

@@ -37,7 +37,7 @@ def fit(
     Parameters
     ----------
     data : annotations
-        Or anything that `read` takes without options.
+        This may also be anything that `read` takes without options.
     model : str, Model or function, optional
         A name, a configured model from `alma_models.models`, or your own NumPyro function.
         The default is `dawid_skene`, `pooled` for vote counts, and for another kind of data its
@@ -50,6 +50,7 @@ def fit(
         Samplers default to 4 chains of 1,000 draws. If `draws` is left alone, chains that have not
         mixed run on, thinned, while that is affordable. Approximations use `draws` alone.
     seed : int
+        The same seed gives the same result.
     device : "cpu", "gpu" or a list of JAX devices
         With a list, the items are sharded over its devices.
     progress : bool, optional
@@ -60,12 +61,27 @@ def fit(
         `guide`, `batch_size`, `learning_rate`, `max_steps`. Of `map`: `max_steps`. Of `adam`:
         `batch_size`, `learning_rate`, `held_out`, `max_epochs`.
 
+    Returns
+    -------
+    Fit
+        It holds the best labels, the coders' profiles, the posterior and the checks of the run.
+
     Warns
     -----
     UnreliableFitWarning
         If the fit fails its checks.
     AlmaWarning
         For an argument, or a part of the data, that this model or method does not use.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> fit = alma.fit(data, "dawid_skene")
+    >>> fit.method, fit.probabilities.shape
+    ('gibbs', (40, 2))
+    >>> fit.coders.columns[:4].tolist()
+    ['labels', 'accuracy', 'accuracy_low', 'accuracy_high']
     """
     if not isinstance(priors, Mapping | None):
         raise AlmaError("priors= takes a dict, such as {'accuracy': 0.8, 'strength': 10}.")

@@ -16,16 +16,27 @@ def score(
 ) -> Any:
     """Score a fit, a prediction or a rule's consensus against gold.
 
-    Items and classes are matched by name. Class labels get a `Score`, and each other kind a record
-    of the measures that are usual for it.
-
     Parameters
     ----------
     result : Fit or Consensus
+        Its items and classes are matched with those of the gold by name.
     data : annotations with gold, or the gold alone by item, optional
-        For a fit, by default what was fitted.
+        For a fit, the default is what was fitted.
     **options
         For class labels, `against="votes"` scores against each item's shares of the vote.
+
+    Returns
+    -------
+    Score, or the record of another kind
+        Class labels get a `Score`, and each other kind the measures that are usual for it.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> result = alma.score(alma.aggregate(data, "majority"), data)
+    >>> result.items, result.accuracy > 0.7
+    (40, True)
     """
     data = getattr(result, "data", None) if data is None else data
     kind: Kind[Any]

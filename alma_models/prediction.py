@@ -45,18 +45,29 @@ def predict(
     Parameters
     ----------
     fit : Fit
+        It may have been saved and opened again.
     data : annotations
-        Of the fit's kind, or anything that `read` takes without options. A model that has learnt
-        from the items themselves also takes their features, or their text, without labels.
+        These are of the fit's kind, or anything that `read` takes without options. A model that has
+        learnt from the items themselves also takes their features, or their text, without labels.
     seed, device, progress
-        As for `fit`.
+        These are as for `fit`.
     **options
-        Those of the fit's kind of data.
+        The fit's kind of data may have options of its own.
 
     Returns
     -------
     Consensus
         Its `coders` are the profiles of those who labelled `data`, with a column `new`.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> fit = alma.fit(data, "dawid_skene")
+    >>> import pandas as pd
+    >>> new = pd.DataFrame({"item": "a", "coder": [0, 1, 2], "label": 1})
+    >>> alma.predict(fit, new).labels["label"].to_dict()
+    {'a': 1}
     """
     require_fit(fit, "predict")
     method = kind_of(fit.data).modelling().predict

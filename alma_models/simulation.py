@@ -164,29 +164,42 @@ def simulate(
 ) -> Any:
     """Draw parameters from the prior, then the truth and the labels from the model.
 
-    The result's `gold` holds the truth, and its `parameters` the values that were drawn.
-
     Parameters
     ----------
     model : str, Model, function or Fit
         Given a fit, the parameters are one of its draws and the design is that of its data. With
         any of the next three, new items are dealt to its coders; the sizes left out stay the fit's.
     items, coders : int, optional
-        By default 500 and 20. Fewer coders than a fit has are a random choice of them, and any more
-        are copies of random ones.
+        The defaults are 500 and 20. Fewer coders than a fit has are a random choice of them, and
+        any more are copies of random ones.
     labels_per_item : int, optional
         Each item gets this many different coders, at random. By default 5, or all there are.
     classes : int or list, optional
-        Their number, by default 2, or their names.
+        Give their number, which by default is 2, or their names.
     priors : mapping, optional
-        As for `fit`.
+        These are as for `fit`.
     parameters : mapping, optional
-        Values to use instead of drawing them, by site.
+        These values, by site, are used instead of drawn ones.
     kind : str, optional
-        For a model that takes several. By default its first.
+        It chooses among the kinds that a model takes. The default is the first.
     seed : int
+        The same seed gives the same result.
     **options
-        Those of the model's kind of data.
+        The model's kind of data may have options of its own.
+
+    Returns
+    -------
+    Annotations, or the record of another kind
+        Its `gold` holds the truth, and its `parameters` hold the values that were drawn.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> print(data)
+    200 labels of 40 items by 5 coders, in 2 classes
+    >>> data.parameters["confusion"].shape
+    (5, 2, 2)
     """
     require_whole("seed", seed, 0)
     rng = np.random.default_rng(seed)

@@ -26,15 +26,29 @@ def next_labels(
     Parameters
     ----------
     source : Fit or annotations
-        Or anything that `read` takes without options. Given class labels or label sets, it goes by
-        the calibrated probabilities of `aggregate`; given other data, by their default model.
+        Anything that `read` takes without options will do. Class labels and label sets go by the
+        calibrated probabilities of `aggregate`, and other data by their default model.
     top : int, optional
-        How many to list. By default every item, or as many pairs as there are items, up to 1,000.
+        The default is to list every item, or as many pairs as there are items, up to 1,000.
     coders : list, optional
-        Who is available: by default, everyone in the data. A new name is a typical coder.
+        By default everyone in the data is available. A new name is a typical coder.
     per_coder : int, optional
-        The most that one coder is asked for.
+        No coder is asked for more labels than this.
     seed : int
+        The same seed gives the same result.
+
+    Returns
+    -------
+    NextLabels
+        Its `table` lists what to label and whom to ask, the most informative first.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> advice = alma.next_labels(data, top=3, coders=["new"])
+    >>> advice.table["coder"].tolist()
+    ['new', 'new', 'new']
     """
     for name, value in (("top", top), ("per_coder", per_coder)):
         require_whole(name, 1 if value is None else value, 1)

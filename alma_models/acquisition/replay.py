@@ -48,27 +48,35 @@ def replay(
     Parameters
     ----------
     data : annotations
-        Class labels or comparisons, or anything that `read` takes without options.
+        These are class labels or comparisons, or anything that `read` takes without options.
     model : str, Model or function, optional
-        As for `fit`.
+        It is given as for `fit`.
     strategy : str or list
         "information" buys as `next_labels` advises, after a first round of coverage. "random" buys
         any label. "coverage" gives every item, or pair, one label before any gets a second.
         "redundancy" buys all the labels of one before it starts on the next.
     budget : int, optional
-        The most labels to buy; by default, all.
+        No more labels than this are bought. By default all are.
     step : int, optional
-        How many a round buys; by default, a twentieth of the budget.
+        A round buys this many. The default is a twentieth of the budget.
     runs : int
-        How often each strategy is played.
-    seed : int
-    progress : bool, optional
+        Each strategy is played this often.
+    seed, progress
+        These are as for `fit`.
 
     Returns
     -------
     pandas.DataFrame
         A row for each round: `model`, `strategy`, `run`, the `labels` bought, the `accuracy`
         against gold, which is NaN without any, and the model's own `expected_accuracy`.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> table = alma.replay(data, "dawid_skene", strategy="random", step=100, runs=1)
+    >>> table["labels"].tolist()
+    [100, 200]
     """
     named = None if model is None else models.resolve(model)
     given = as_annotations(data, named.kinds if named else ())

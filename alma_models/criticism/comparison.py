@@ -31,11 +31,13 @@ def compare(
     Parameters
     ----------
     fits : mapping from name to Fit
+        There must be two or more.
     criterion : {"loo", "waic", "kfold"}
         If any fit needs K-fold, all are scored by it, with a warning.
     unit : {"item", "label"}
+        This is what is left out and predicted.
     folds, executor
-        As for `kfold`.
+        These are as for `kfold`.
 
     Returns
     -------
@@ -43,6 +45,15 @@ def compare(
         A row per model, best first: `elpd`, `se` and `p`; `elpd_diff`, how far it falls short of
         the best, and that difference's `se_diff`; its stacking `weight`; and `warning`, true if its
         score is in doubt. `attrs` holds the `criterion` that was used, and the `unit`.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> runs = {"usual": {}, "trusting": {"priors": {"accuracy": 0.9}}}
+    >>> table = alma.compare(alma.fit_many(runs, data=data, model="dawid_skene"))
+    >>> table.columns.tolist()
+    ['elpd', 'se', 'p', 'elpd_diff', 'se_diff', 'weight', 'warning']
     """
     require_choice("criterion", criterion, ("loo", "waic", "kfold"))
     _require_comparable(fits)

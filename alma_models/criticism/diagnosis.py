@@ -87,9 +87,25 @@ def diagnose(fit: Fit, *, predictive: bool = True, seed: int = 0) -> Diagnosis:
     Parameters
     ----------
     fit : Fit
+        It may be of any model and method.
     predictive : bool
-        Whether to run the predictive checks. Without them, only the method is judged.
+        Without the predictive checks, only the method is judged.
     seed : int
+        The same seed gives the same result.
+
+    Returns
+    -------
+    Diagnosis
+        Print it to read the verdict.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> fit = alma.fit(data, "dawid_skene")
+    >>> diagnosis = alma.diagnose(fit)
+    >>> diagnosis.reliable, list(diagnosis.predictive)
+    (True, ['labels', 'votes', 'pairs'])
     """
     require_fit(fit, "diagnose")
     require_whole("seed", seed, 0)

@@ -38,14 +38,29 @@ def kfold(
     Parameters
     ----------
     fit : Fit
+        It may be of any method.
     unit : {"item", "label"}
-        What is dealt into folds.
+        This is what is dealt into folds.
     folds : int, optional
-        By default 10, or one for each observation if there are fewer.
+        The default is 10, or one for each observation if there are fewer.
     seed : int
         The same seed gives every model of the same data the same folds.
     executor : concurrent.futures.Executor, optional
-        Where the refits run; see `fit_many`.
+        The refits run on it, as in `fit_many`.
+
+    Returns
+    -------
+    Elpd
+        It holds the expected log predictive density, in all and by observation.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> fit = alma.fit(data, "dawid_skene")
+    >>> result = alma.kfold(fit, folds=2)
+    >>> result.criterion, len(result.pointwise)
+    ('kfold', 40)
     """
     require_fit(fit, "kfold")
     fit.data.require_unit(unit)

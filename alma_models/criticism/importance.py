@@ -25,8 +25,22 @@ def loo(fit: Fit, unit: str = "item") -> Elpd:
     Parameters
     ----------
     fit : Fit
+        It must have at least 100 draws.
     unit : {"item", "label"}
         Leave out all of an item's labels, or one label given the item's others.
+
+    Returns
+    -------
+    Elpd
+        It holds the expected log predictive density, in all and by observation.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> fit = alma.fit(data, "dawid_skene")
+    >>> alma.loo(fit).pointwise.columns.tolist()
+    ['elpd', 'p', 'pareto_k', 'count']
     """
     if instead := _instead(fit, unit, "loo"):
         return instead
@@ -44,7 +58,26 @@ def loo(fit: Fit, unit: str = "item") -> Elpd:
 
 
 def waic(fit: Fit, unit: str = "item") -> Elpd:
-    """The widely applicable information criterion, on the log scale. See `loo`, and prefer it."""
+    """The widely applicable information criterion, on the log scale. See `loo`, and prefer it.
+
+    Parameters
+    ----------
+    fit, unit
+        These are as for `loo`.
+
+    Returns
+    -------
+    Elpd
+        It holds the expected log predictive density, in all and by observation.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> fit = alma.fit(data, "dawid_skene")
+    >>> abs(alma.waic(fit).elpd - alma.loo(fit).elpd) < 1
+    True
+    """
     if instead := _instead(fit, unit, "waic"):
         return instead
     columns = _by_observation(fit, unit, _waic)

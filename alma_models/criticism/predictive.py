@@ -98,13 +98,29 @@ def predictive_check(
         each pair of coders agrees; or "labels", how often each coder gives each label. Other kinds
         of data have their own.
     prior : bool
-        For a fit, whether to draw the parameters from its prior in place of its posterior.
+        If true, a fit's parameters are drawn from its prior in place of its posterior.
     model : str, Model or function, optional
-        For data, the model, as for `fit`. Set its priors by calling it.
+        Data are checked against this model, as for `fit`. Set its priors by calling it.
     replicates : int
+        This many data sets are drawn from the model.
     items : int, optional
         Use at most this many items, chosen at random. By default, as many as take a few seconds.
     seed : int
+        The same seed gives the same result.
+
+    Returns
+    -------
+    PredictiveCheck
+        It sets what was observed beside the replicates. A small `p_value` shows a misfit.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> fit = alma.fit(data, "dawid_skene")
+    >>> check = alma.predictive_check(fit, "pairs")
+    >>> len(check.table), check.p_value > 0.025
+    (10, True)
     """
     require_whole("replicates", replicates, 20)
     require_whole("items", 1 if items is None else items, 1)

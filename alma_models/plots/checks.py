@@ -28,12 +28,24 @@ def calibration(
 
     Parameters
     ----------
-    result : Fit or Consensus
-    data : Annotations, optional
-        With gold, as for `score`.
+    result, data
+        These are as for `score`, so the data need gold.
     bins : int
-        The number of equal steps of confidence from 0 to 1.
+        Confidence is cut into this many equal steps from 0 to 1.
     ax : Axes, optional
+        By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The plot is on these.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> fit = alma.fit(data, "dawid_skene")
+    >>> ax = alma.plots.calibration(fit, bins=5)
     """
     require_whole("bins", bins, 1)
     confidence, credit, weight = confidence_and_credit(result, data)
@@ -59,6 +71,26 @@ def comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """How far each model in the table of `compare` falls short of the best.
 
     Thick lines reach one standard error of the difference, and thin lines two.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        This is what `compare` returns.
+    ax : Axes, optional
+        By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The plot is on these.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> runs = {"usual": {}, "trusting": {"priors": {"accuracy": 0.9}}}
+    >>> fits = alma.fit_many(runs, data=data, model="dawid_skene")
+    >>> ax = alma.plots.comparison(alma.compare(fits))
     """
     if not (isinstance(table, pd.DataFrame) and {"elpd_diff", "se_diff", "warning"} <= {*table}):
         raise AlmaError("plots.comparison needs the table that compare() returns.")
@@ -80,7 +112,27 @@ def comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
 
 def predictive_check(check: PredictiveCheck, *, ax: Axes | None = None) -> Axes:
-    """What was observed, against the replicates' mean and central 90%."""
+    """What was observed, against the replicates' mean and central 90%.
+
+    Parameters
+    ----------
+    check : PredictiveCheck
+        This is what `alma_models.predictive_check` returns.
+    ax : Axes, optional
+        By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The plot is on these.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> fit = alma.fit(data, "dawid_skene")
+    >>> ax = alma.plots.predictive_check(alma.predictive_check(fit, "votes"))
+    """
     if not isinstance(check, PredictiveCheck):
         raise AlmaError(
             f"plots.predictive_check needs what predictive_check() returns, "
@@ -135,8 +187,25 @@ _COLUMNS = {"model", "strategy", "labels", "accuracy", "expected_accuracy"}
 def replay(table: pd.DataFrame, *, expected: bool = False, ax: Axes | None = None) -> Axes:
     """Accuracy against the labels bought: the mean of the runs, in a band of two standard errors.
 
-    `table` is what `replay` returns, or several of those joined by `pandas.concat`. With
-    `expected`, or without gold, a dashed line shows the accuracy that the model expected.
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        This is what `alma_models.replay` returns, or several of those joined by `pandas.concat`.
+    expected : bool
+        If true, or without gold, a dashed line shows the accuracy that the model expected.
+    ax : Axes, optional
+        By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The plot is on these.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> ax = alma.plots.replay(alma.replay(data, "dawid_skene", step=100, runs=2))
     """
     if not isinstance(table, pd.DataFrame) or table.empty or not set(table) >= _COLUMNS:
         raise AlmaError("plots.replay needs the table that replay() returns.")

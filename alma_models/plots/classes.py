@@ -25,9 +25,24 @@ def confusion(fit: Fit, coder: Hashable | None = None, *, ax: Axes | None = None
     Parameters
     ----------
     fit : Fit
+        It must be of class labels.
     coder : optional
-        Whose matrix to show. By default the average, weighted by the labels that each coder gave.
+        Without one, the matrices are averaged, weighted by the labels that each coder gave.
     ax : Axes, optional
+        By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The plot is on these.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> fit = alma.fit(data, "dawid_skene")
+    >>> alma.plots.confusion(fit, coder=0).get_title()
+    'Coder 0'
     """
     by_coder = class_tables(fit, "confusion")[0]
     data, size = fit.data, len(fit.data.classes)
@@ -65,7 +80,27 @@ def confusion(fit: Fit, coder: Hashable | None = None, *, ax: Axes | None = None
 
 
 def prevalence(fit: Fit, *, ax: Axes | None = None) -> Axes:
-    """Each class's share of the items with its 90% interval, by group if the fit has groups."""
+    """Each class's share of the items with its 90% interval, by group if the fit has groups.
+
+    Parameters
+    ----------
+    fit : Fit
+        It must be of class labels.
+    ax : Axes, optional
+        By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The plot is on these.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> fit = alma.fit(data, "dawid_skene")
+    >>> ax = alma.plots.prevalence(fit)
+    """
     overall = class_tables(fit, "prevalence")[1]
     names = [plain(name) for name in fit.data.classes]
     rows, by_group = np.arange(len(names)), fit.prevalence_by_group
@@ -107,6 +142,24 @@ def difficulty(fit: Fit, *, ax: Axes | None = None) -> Axes:
 
     Points are spread a little sideways so that equal shares can be seen. Of more than 20,000 items,
     a random sample is shown.
+
+    Parameters
+    ----------
+    fit : Fit
+        Its model must give the items difficulties, as `glad` does.
+    ax : Axes, optional
+        By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The plot is on these.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> ax = alma.plots.difficulty(alma.fit(data, "glad", method="map"))
     """
     table = optional_table(
         fit, "difficulty", remedies.DIFFICULTY + remedies.DIFFICULTY_WITHOUT_CODERS

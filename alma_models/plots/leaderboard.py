@@ -18,10 +18,22 @@ def leaderboard(result: Fit | Consensus, *, top: int = 25, ax: Axes | None = Non
     Parameters
     ----------
     result : Fit or Consensus
-        Of comparisons or best-worst choices.
+        It must be of comparisons or best-worst choices.
     top : int
-        How many items to show. Up to 40 are all named.
+        This many items are shown. Up to 40 are all named.
     ax : Axes, optional
+        By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The plot is on these.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("bradley_terry", items=4, coders=3)
+    >>> ax = alma.plots.leaderboard(alma.fit(data, "bradley_terry", warmup=200, draws=300))
     """
     labels = getattr(result, "labels", None)
     if labels is None or "rank" not in labels:

@@ -29,6 +29,26 @@ def coders(fit: Fit, *, ax: Axes | None = None) -> Axes:
     """Each coder's accuracy with its 90% interval, best first, coloured by flag.
 
     Up to 40 coders are named; more are shown by rank.
+
+    Parameters
+    ----------
+    fit : Fit
+        Its data must name the coders.
+    ax : Axes, optional
+        By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The plot is on these.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> fit = alma.fit(data, "dawid_skene")
+    >>> alma.plots.coders(fit).get_title()
+    '5 coders'
     """
     require_coders(fit, "coders")
     if "accuracy" not in fit.coders:
@@ -60,9 +80,24 @@ def sensitivity_specificity(
     Parameters
     ----------
     fit : Fit
+        It must be of class labels by named coders.
     true_class : optional
-        The class that counts as positive. By default the last.
+        This class counts as positive. The default is the last.
     ax : Axes, optional
+        By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The plot is on these.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> fit = alma.fit(data, "dawid_skene")
+    >>> alma.plots.sensitivity_specificity(fit).get_title()
+    'Class 1 against the rest'
     """
     require_coders(fit, "sensitivity_specificity")
     confusion, prevalence = class_tables(fit, "sensitivity_specificity")
@@ -95,6 +130,24 @@ def communities(fit: Fit, *, ax: Axes | None = None) -> Axes:
 
     Communities that are expected to hold less than half a coder are left out. With more than 20
     classes, only the overall accuracy is shown.
+
+    Parameters
+    ----------
+    fit : Fit
+        Its model must have communities, as `community` does.
+    ax : Axes, optional
+        By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The plot is on these.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> ax = alma.plots.communities(alma.fit(data, "community", chains=1, draws=100))
     """
     table = optional_table(fit, "communities", remedies.COMMUNITIES)
     class_tables(fit, "communities")

@@ -32,13 +32,28 @@ def spans(
     Parameters
     ----------
     result : Fit or Consensus
+        It must be of sequences.
     sequence : optional
-        Its name. By default the one that is most in doubt, among those that fit whole.
-    data : sequences, optional
-        For a fit, by default what was fitted.
+        The default is the one that is most in doubt, among those that fit whole.
+    data : Sequences, optional
+        For a fit, the default is what was fitted.
     start : int
-        How many tokens to skip; 40 are shown.
+        This many tokens are skipped, and the next 40 are shown.
     ax : Axes, optional
+        By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The plot is on these.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"sequence": 0, "position": [0, 1], "token": ["in", "Oslo"]})
+    >>> data = alma.read(table.assign(ann=["O", "B-LOC"], bob=["O", "B-LOC"]))
+    >>> ax = alma.plots.spans(alma.aggregate(data, "majority"), data=data)
     """
     data = getattr(result, "data", None) if data is None else data
     if getattr(result, "spans", None) is None or not isinstance(data, Sequences):

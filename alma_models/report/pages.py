@@ -37,7 +37,23 @@ def write_report(
     path : path
         An existing file is replaced only by a whole one.
     comparison : pandas.DataFrame, optional
-        What `compare` returned for these fits. By default, `compare(fits)` is run.
+        This is what `compare` returned for these fits. By default, `compare(fits)` is run.
+
+    Returns
+    -------
+    None
+        The page is in the file.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> fit = alma.fit(data, "dawid_skene")
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "report.html")
+    >>> alma.write_report(fit, path)
+    >>> "Report on dawid_skene" in path.read_text("utf-8")
+    True
     """
     named = dict(fits) if isinstance(fits, Mapping) else {None: fits}
     if not named:

@@ -90,14 +90,27 @@ class Fit(Generic[D]):
         return self.to_arviz()
 
     def to_arviz(self, log_likelihood: bool | None = None, unit: str = "item") -> Any:
-        """An `InferenceData` for ArviZ 0.x, or a `DataTree` for ArviZ 1.x.
+        """Give the posterior in the form that the installed ArviZ takes.
 
         Parameters
         ----------
         log_likelihood : bool, optional
-            Whether to include it. By default, yes if it takes at most 500 MB.
+            By default it is included if it takes at most 500 MB.
         unit : {"item", "label"}
-            What `arviz.loo` is to leave out.
+            This is what `arviz.loo` is to leave out.
+
+        Returns
+        -------
+        arviz.InferenceData or xarray.DataTree
+            The first is for ArviZ 0.x, and the second for ArviZ 1.x.
+
+        Examples
+        --------
+        >>> import alma_models as alma
+        >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+        >>> fit = alma.fit(data, "dawid_skene")
+        >>> fit.to_arviz().posterior["prevalence"].dims
+        ('chain', 'draw', 'true_class')
         """
         from alma_models.results.arviz_adapter import to_arviz
 
@@ -105,7 +118,29 @@ class Fit(Generic[D]):
         return to_arviz(self.data, self._posterior, self._bound, has_model, log_likelihood, unit)
 
     def save(self, path: StrPath) -> None:
-        """Write a netCDF file for `open_fit`. An existing file is replaced only by a whole one."""
+        """Write a netCDF file for `open_fit`.
+
+        Parameters
+        ----------
+        path : path
+            An existing file is replaced only by a whole one.
+
+        Returns
+        -------
+        None
+            The fit is in the file, with its data.
+
+        Examples
+        --------
+        >>> import pathlib, tempfile
+        >>> import alma_models as alma
+        >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+        >>> fit = alma.fit(data, "dawid_skene")
+        >>> path = pathlib.Path(tempfile.mkdtemp(), "fit.nc")
+        >>> fit.save(path)
+        >>> path.is_file()
+        True
+        """
         from alma_models.results import storage  # xarray is slow to import
 
         about = self.model, self.model_name, self.run, self._posterior, self._settings
@@ -140,9 +175,25 @@ def open_fit(path: StrPath, model: ModelLike | None = None) -> Fit[Any]:
     Parameters
     ----------
     path : path
+        Any release may have written the file, up to this one.
     model : Model or function, optional
-        For a fit of your own model, its code. Only `loo`, `waic`, `predict`, `simulate` and the
-        log likelihood in `idata` need it.
+        A fit of your own model needs its code, but only for `loo`, `waic`, `predict`, `simulate`
+        and the log likelihood in `idata`.
+
+    Returns
+    -------
+    Fit
+        It has the tables, the data and the posterior that were saved.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import alma_models as alma
+    >>> data = alma.simulate("dawid_skene", items=40, coders=5, priors={"accuracy": 0.8})
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "fit.nc")
+    >>> alma.fit(data, "dawid_skene").save(path)
+    >>> alma.open_fit(path).model_name
+    'dawid_skene'
     """
     from alma_models.results import storage
 

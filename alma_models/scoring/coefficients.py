@@ -75,13 +75,32 @@ def agreement(
     Parameters
     ----------
     data : Annotations
+        These are class labels, as `read` returns them.
     level : {"nominal", "ordinal", "interval"}
-        How alpha weighs a disagreement: all alike, by the order of `data.classes`, or by the
+        Alpha weighs all disagreements alike, or by the order of `data.classes`, or by the
         classes' values as numbers. The other coefficients are always nominal.
     min_shared : int, optional
-        The items that two coders must share to enter `pairs` and the mean that is Cohen's kappa.
-        By default 10, or half of the items if that is fewer.
+        Two coders must share this many items to enter `pairs` and the mean that is Cohen's kappa.
+        The default is 10, or half of the items if that is fewer.
     seed : int
+        The same seed gives the same result.
+
+    Returns
+    -------
+    Agreement
+        It has the four coefficients with their intervals, and the figures for each pair of coders.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"ann": list("xxyy"), "bob": list("xxyx")})
+    >>> alma.agreement(alma.read(table, format="wide")).coefficients["estimate"].round(2)
+    raw                   0.75
+    cohen_kappa           0.50
+    fleiss_kappa          0.47
+    krippendorff_alpha    0.53
+    Name: estimate, dtype: float64
     """
     if not isinstance(data, Annotations):
         raise AlmaError(f"agreement needs what read() returns, not a {type(data).__name__}.")

@@ -100,7 +100,7 @@ def beats(result: Any, first: Any = None, second: Any = None) -> Any:
     Parameters
     ----------
     result : Fit or prediction
-        Of comparisons or best-worst choices.
+        It must be of comparisons or best-worst choices.
     first, second : name, or list of names, optional
         By default `first` is every item, and `second` is the same as `first` if that is a list,
         and otherwise every item. Items that are not listed come best first.
@@ -108,7 +108,17 @@ def beats(result: Any, first: Any = None, second: Any = None) -> Any:
     Returns
     -------
     float, pandas.Series or pandas.DataFrame
-        For two names, one name, or none. A row's item beats a column's.
+        These are for two names, one name, and none. A row's item beats a column's.
+
+    Examples
+    --------
+    >>> import alma_models as alma
+    >>> data = alma.simulate("bradley_terry", items=4, coders=3)
+    >>> fit = alma.fit(data, "bradley_terry", warmup=200, draws=300)
+    >>> round(float(alma.beats(fit, 0, 1) + alma.beats(fit, 1, 0)), 6)
+    1.0
+    >>> alma.beats(fit).shape
+    (4, 4)
     """
     draws = utility_draws(result)
     if draws is None:
