@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -22,8 +22,11 @@ from alma_models.configuration.schema import Table, require_comparison
 from alma_models.data import Data
 from alma_models.errors import AlmaError, require_choice, warn
 from alma_models.files import write_csv
-from alma_models.text import table_text
+from alma_models.text import printable, table_text
 from alma_models.unused import not_used
+
+if TYPE_CHECKING:
+    from alma_models.results.record import Fit
 
 ConfigFile = Annotated[
     Path | None, Option(metavar="FILE.toml", help="The data and the runs. Flags prevail over it.")
@@ -120,9 +123,24 @@ def _fit(data: Data, settings: Table, out: Folder | None, **machine: Any) -> Non
     if out is not None:
         files = {} if "rule" in settings else {FIT: result.save}
         output.write_all(out, output.tables_of(result, data) | files)
-    print(f"{result}\n\n{output.score_line(result, data)}".rstrip(), flush=True)
-    if out is not None and "rule" not in settings:  # last, so that Ctrl-C now loses no fit
-        output.write_all(out, {REPORT: partial(alma.write_report, result)})
+    summary = result if "rule" in settings else result._summary(with_checks=False).as_text()
+    print(f"{summary}\n\n{output.score_line(result, data)}".rstrip(), flush=True)
+    if "rule" not in settings:  # last, so that Ctrl-C now loses no fit
+        print("", *map(printable, _checked(result)), sep="\n", flush=True)
+        if out is not None:
+            output.write_all(out, {REPORT: partial(alma.write_report, result)})
+
+
+def _checked(result: "Fit") -> list[str]:
+    """What the report's predictive checks find. Their failure must not cost the report."""
+    from alma_models.report.checks import findings_of
+    from alma_models.results.summary import suitability
+
+    try:
+        return suitability([findings_of(result)])
+    except Exception as error:
+        reason = error if isinstance(error, AlmaError) else f"{type(error).__name__}: {error}"
+        return [f"The predictive checks were not made. {reason}"]
 
 
 @app.command()

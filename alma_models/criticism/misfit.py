@@ -29,7 +29,7 @@ class Findings(NamedTuple):
 
 
 def examine(fit: Fit, seed: int, replicates: int = REPLICATES) -> Findings:
-    """Run every check that applies, and say what came of them."""
+    """Run every check that applies, and say what came of them. The fit's summary then does too."""
     try:
         bound, known = fit._bound(), checks_of(fit.data).advice
     except AlmaError as error:
@@ -49,7 +49,8 @@ def examine(fit: Fit, seed: int, replicates: int = REPLICATES) -> Findings:
         remarks.append(f"There is no check of {either(titles)}, since {reason}.")
     remarks += dict.fromkeys(note for check in checks.values() for note in check.notes)
     try_next = tuple(dict.fromkeys(name for entry in advice.values() for name in entry.models))
-    return Findings(checks, misfit, try_next, tuple(remarks))
+    fit._findings[seed, replicates] = findings = Findings(checks, misfit, try_next, tuple(remarks))
+    return findings
 
 
 def _advice(check: PredictiveCheck, fit: Fit) -> Advice:

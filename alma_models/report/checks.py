@@ -28,14 +28,17 @@ _ROWS_SHOWN = 6
 
 
 def findings_of(fit: Fit) -> Findings:
-    """Those of `diagnose`, from fewer replicates if the fit is large."""
+    """Those of `diagnose`, from fewer replicates if the fit is large. They are computed once."""
     bound = fit._bound()
     labels, parameters = len(bound.data), bound.structure.size
     sampled = bound.structure.independent_items  # then only some of the items are replicated
     if max(parameters, 0 if sampled else labels) > LARGEST:
-        raise AlmaError("A fit of this size makes them slow. Run them with alma.diagnose(fit).")
-    replicates = BUDGET // max(labels, parameters)
-    return examine(fit, 0, int(np.clip(replicates, LEAST_REPLICATES, REPLICATES)))
+        raise AlmaError(
+            "A fit of this size makes them slow. Run them in Python with alma.diagnose(fit); "
+            "alma.open_fit reads a saved fit."
+        )
+    replicates = int(np.clip(BUDGET // max(labels, parameters), LEAST_REPLICATES, REPLICATES))
+    return fit._findings.get((0, replicates)) or examine(fit, 0, replicates)
 
 
 def checks(findings: Findings) -> Content:

@@ -16,7 +16,7 @@ from alma_models.inference.types import Run
 from alma_models.kinds.base import D
 from alma_models.kinds.registry import kind_of
 from alma_models.models import Model, ModelLike
-from alma_models.results.summary import Summary
+from alma_models.results.summary import Summary, suitability
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -155,10 +155,16 @@ class Fit(Generic[D]):
     def __getstate__(self) -> dict[str, Any]:
         return {entry.name: getattr(self, entry.name) for entry in fields(self)}
 
-    def _summary(self) -> Summary:
+    @cached_property
+    def _findings(self) -> dict[tuple[int, int], Any]:
+        """Of the predictive checks that have been run, by their seed and number of replicates."""
+        return {}
+
+    def _summary(self, with_checks: bool = True) -> Summary:
         kind = kind_of(self.data).modelling()
+        found = suitability(self._findings.values()) if with_checks and kind.checks else []
         heading = f"{self.model_name} by {self.method}, on {self.data}"
-        return Summary.of(heading, self.run, kind.facts(self), kind.shown(self))
+        return Summary.of(heading, self.run, [*kind.facts(self), *found], kind.shown(self))
 
     def _bound(self, data: Data | None = None) -> BoundModel:
         if self.model is None:

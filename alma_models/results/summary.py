@@ -1,8 +1,8 @@
 """A fit in a few lines, for terminals and notebooks."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from html import escape
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import pandas as pd
 
@@ -35,6 +35,28 @@ def verdict(run: Run) -> str:
     figures += f", at least {run.checks['min_ess']:,.0f} effective draws"
     figures += ", no divergences" if "divergences" in run.checks else ""
     return f"The chains converged: {figures}."
+
+
+class Examined(Protocol):
+    """What a round of predictive checks found."""
+
+    @property
+    def checks(self) -> Mapping[str, Any]: ...
+    @property
+    def misfit(self) -> Mapping[str, str]: ...
+    @property
+    def remarks(self) -> tuple[str, ...]: ...
+
+
+def suitability(rounds: Collection[Examined]) -> list[str]:
+    """Whether the model suits the data: each misfit that any round has found, or else one line."""
+    if not rounds:
+        return ["The model has not been checked against the data. alma.diagnose(fit) does that."]
+    if misfit := {name: words for found in rounds for name, words in found.misfit.items()}:
+        return list(misfit.values())
+    if any(found.checks for found in rounds):
+        return ["No check found anything in these data that the model cannot reproduce."]
+    return [" ".join(dict.fromkeys(remark for found in rounds for remark in found.remarks))]
 
 
 class Summary(NamedTuple):

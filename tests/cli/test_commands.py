@@ -1,14 +1,18 @@
+import html
 import io
 import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import alma_models as alma
 from alma_models.cli import main
+from alma_models.criticism import misfit
 from tests.helpers import RAGGED, table
 
 COMMAND = [sys.executable, "-m", "alma_models.cli"]
@@ -41,6 +45,46 @@ def test_fit_then_predict(run):
     assert pd.read_csv("run/coders.csv")["flags"].str.contains("spammer").any()
     status, out, _ = run("predict run/fit.nc", EXAMPLE)
     assert pd.read_csv(io.StringIO(out))["label"].eq(labels["label"]).mean() > 0.98
+
+
+@pytest.fixture
+def misfitting(run):
+    """The command that fits 80 unanimous items and 20 coin flips."""
+    labels = np.tile(np.arange(100)[:, None] % 2, 5)
+    labels[80:] = np.random.default_rng(0).integers(2, size=(20, 5))
+    rows = [(item, coder, label) for (item, coder), label in np.ndenumerate(labels)]
+    pd.DataFrame(rows, columns=["item", "coder", "label"]).to_csv("flips.csv", index=False)
+    return "fit flips.csv --model dawid_skene --method vb"
+
+
+@pytest.mark.parametrize("out", ["", "--out run"])
+def test_a_misfit_is_printed_in_the_reports_words(run, misfitting, monkeypatch, out):
+    spy = Mock(wraps=misfit.run_checks)
+    monkeypatch.setattr(misfit, "run_checks", spy)
+    status, printed, _ = run(f"{misfitting} {out}")
+    last = printed.splitlines()[-1]
+    assert (status, spy.call_count) == (0, 1)
+    assert last.startswith("Misfit in votes per item")
+    assert "not been checked" not in printed
+    assert not out or last in html.unescape(Path("run/report.html").read_text(encoding="utf-8"))
+
+
+def test_one_line_says_that_no_misfit_was_found(run):
+    assert "No check found" in run("fit labels.csv --model dawid_skene --method vb")[1]
+
+
+def test_a_fit_too_large_to_check_says_how_to(run, misfitting, monkeypatch):
+    monkeypatch.setattr("alma_models.report.checks.LARGEST", 0)
+    assert "alma.diagnose(fit)" in run(misfitting)[1].splitlines()[-1]
+
+
+@pytest.mark.parametrize(("fault", "status"), [(KeyboardInterrupt, 130), (MemoryError, 0)])
+def test_checks_that_are_cut_short_lose_nothing(run, misfitting, monkeypatch, fault, status):
+    monkeypatch.setattr(misfit, "run_checks", Mock(side_effect=fault))
+    ended, printed, _ = run(f"{misfitting} --out run")
+    assert (ended, Path("run/report.html").exists()) == (status, status == 0)
+    assert "The approximation converged" in printed
+    assert len(alma.open_fit("run/fit.nc").labels) == 100
 
 
 def test_options_reach_the_fit(run):

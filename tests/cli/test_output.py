@@ -32,6 +32,7 @@ def run(capsys, tmp_path, monkeypatch):
     fit = alma.open_fit(SAVED / "format1-vb.nc")
     monkeypatch.setattr(alma, "fit", lambda *_, **__: fit, raising=False)
     monkeypatch.setattr(alma, "write_report", page, raising=False)
+    monkeypatch.setattr("alma_models.cli.fitting._checked", lambda fit: [])
 
     def run(line):
         with pytest.raises(SystemExit) as stopped:

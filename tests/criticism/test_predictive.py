@@ -54,6 +54,17 @@ def test_votes_show_the_misfit(misfitted):
     assert diagnosis.predictive["votes"].table.equals(check.table)
 
 
+def test_the_summary_says_what_the_checks_have_found(misfitted, tmp_path):
+    diagnosed, reported = replace(misfitted), replace(misfitted)
+    assert "not been checked against the data. alma.diagnose(fit)" in repr(diagnosed)
+    words = alma.diagnose(diagnosed).misfit["votes"]
+    alma.write_report(reported, tmp_path / "report.html")
+    for fit in (diagnosed, reported):
+        assert words in repr(fit)
+        assert "not been checked" not in repr(fit)
+        assert "Misfit in votes per item" in fit._repr_html_()
+
+
 def test_the_fitted_model_is_not_advised(misfitted):
     diagnosis = alma.diagnose(replace(misfitted, model_name="glad"))
     assert diagnosis.try_next == ("carpenter", "random_effects")
