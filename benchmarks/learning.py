@@ -34,7 +34,10 @@ def _vote(data: Any, seed: int) -> pd.Series:
 
 
 def _classifiers(data: Any, test: crowd_sets.Unlabelled, **settings: Any) -> Rows:
-    aggregated = alma.fit(data, "dawid_skene", method="gibbs")
+    strength = len(data.classes) + 3  # 4 on the right label, and 1 on each wrong one
+    layer = {"accuracy": 4 / strength}
+    rows = layer | {"strength": strength}
+    aggregated = alma.fit(data, "dawid_skene", method="gibbs", priors=rows)
     for seed in SEEDS:
         vote = _vote(data, seed)
         runs = {
@@ -42,9 +45,9 @@ def _classifiers(data: Any, test: crowd_sets.Unlabelled, **settings: Any) -> Row
             "Dawid-Skene labels": models.soft_label(targets=aggregated.labels["label"]),
             "Dawid-Skene probabilities": models.soft_label(targets=aggregated),
             "soft_label": models.soft_label,
-            "feature_dawid_skene": models.feature_dawid_skene,
-            **{f"crowd_layer, {m}": models.crowd_layer(mapping=m) for m in FOR_CLASSES},
-            "conal": models.conal,
+            "feature_dawid_skene": models.feature_dawid_skene(**rows),
+            **{f"crowd_layer, {m}": models.crowd_layer(mapping=m, **layer) for m in FOR_CLASSES},
+            "conal": models.conal(**layer),
             "gold": models.soft_label(targets=data.gold),
         }
         given = {"the vote": (vote == data.gold).mean(), "gold": 1.0}

@@ -82,7 +82,8 @@ def judge_against_vote(placed: PlacedModel, outcome: Outcome, contested: bool) -
         return outcome
     reversal = f"The classes {listed(data.classes[swapped])} have changed places against the vote"
     if contested or _has_answers(placed) or _clearly_above_the_vote(placed, outcome):
-        return outcome._replace(notes=(f"{reversal}, as the priors or known answers demand.",))
+        note = f"{reversal}, as the priors or known answers demand."
+        return outcome._replace(notes=(*outcome.notes, note))
     problem = f"{reversal}. That is right only if most coders mix them up: add known answers."
     return outcome._replace(problems=[*outcome.problems, problem])
 

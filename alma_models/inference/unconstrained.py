@@ -26,11 +26,13 @@ Transformed = tuple[jax.Array, jax.Array]  # a site's value, and terms that add 
 class Unconstrained:
     """One vector rather than a dict, since a sampler's every step then has fewer operations.
 
-    Unless `for_sampling`, normal sites keep the coordinates that NumPyro gives them.
+    Unless `for_sampling`, normal sites keep the coordinates that NumPyro gives them. Even without
+    the Jacobian, the density of a site named `in_log_odds` is that of its log odds.
     """
 
     sites: tuple[Site, ...]
     for_sampling: bool = True
+    in_log_odds: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:
@@ -72,10 +74,11 @@ class Unconstrained:
                 return jnp.ones(site["fn"].shape())
             own, part = free[site["name"]]
             prior = unwrapped(site["fn"])
+            of_odds = own.name in self.in_log_odds or jacobian
             if site["scale"] is not None:
-                value, term = _any_support(site["fn"], part, jacobian, site["scale"])
+                value, term = _any_support(site["fn"], part, of_odds, site["scale"])
             elif isinstance(prior, Dirichlet | DirichletMixture | Beta):
-                value, term = _probabilities(prior, part, jacobian)
+                value, term = _probabilities(prior, part, of_odds, jacobian)
             elif self.for_sampling and _is_hierarchy(own):
                 value, term = _partly_centred(problem, own, prior, part)
             elif self.for_sampling and own.family is HalfNormal:
@@ -111,17 +114,17 @@ def _partly_centred(problem: Problem, site: Site, prior: Normal, free: jax.Array
     return prior.loc + prior.scale * standard, Normal().log_prob(standard) + jnp.log(shrink)
 
 
-def _probabilities(prior: Any, free: jax.Array, jacobian: Any) -> Transformed:
+def _probabilities(prior: Any, free: jax.Array, of_odds: Any, jacobian: Any) -> Transformed:
     """Dirichlet rows, or a Beta. The density is worked out from their logarithms, because a
     concentration of .01 puts half of its mass on numbers that are too small for float32."""
     if isinstance(prior, Beta):
         pair = jnp.stack(jnp.broadcast_arrays(prior.concentration1, prior.concentration0), -1)
-        rows, term = _probabilities(Dirichlet(pair), free[..., None], jacobian)
+        rows, term = _probabilities(Dirichlet(pair), free[..., None], of_odds, jacobian)
         return rows[..., 0], term
     concentration, mixed = prior.concentration, isinstance(prior, DirichletMixture)
     logs, log_slope = _broken_stick(free, concentration.min(axis=0) if mixed else concentration)
     # The Jacobian of a broken stick is the product of its pieces.
-    powers = concentration + (jacobian - 1)
+    powers = concentration + (of_odds - 1)
     if mixed:
         term = jax.nn.logsumexp(prior.log_joint_of_logs(logs, powers), axis=-1)
     else:

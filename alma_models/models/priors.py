@@ -34,17 +34,25 @@ def by_class(data: Annotations, name: str, stated: ByClass) -> np.ndarray:
     return _checked(name, stated, (len(data.classes),), 0, np.inf)
 
 
+def usual_row(classes: int) -> tuple[float, float]:
+    """The default accuracy and strength: 4 on the right label, and min(1, 2 / (K - 1)) on each
+    wrong one. With 1 on each, many classes would add up to a firm belief that coders are wrong."""
+    strength = 4 + min(classes - 1, 2)
+    return 4 / strength, strength
+
+
 def confusion_rows(
     data: Annotations, accuracy: ByCoder, strength: ByCoder, confusion: ArrayLike | None
 ) -> np.ndarray:
-    """Coders x classes x labels. By default a row has 4 on the diagonal and 1 elsewhere."""
+    """Coders x classes x labels. Each row holds the concentrations of a Dirichlet."""
     classes = len(data.classes)
     if confusion is not None:
         if accuracy is not None or strength is not None:
             raise AlmaError("Give the prior as confusion, or as accuracy and strength, not both.")
         return _checked("confusion", confusion, (len(data.coders), classes, classes), 0, np.inf)
-    right = by_coder(data, "accuracy", accuracy, 4 / (classes + 3), 0, 1)[:, None, None]
-    total = by_coder(data, "strength", strength, classes + 3, 0)[:, None, None]
+    usual_accuracy, usual_strength = usual_row(classes)
+    right = by_coder(data, "accuracy", accuracy, usual_accuracy, 0, 1)[:, None, None]
+    total = by_coder(data, "strength", strength, usual_strength, 0)[:, None, None]
     rows = total * np.where(np.eye(classes), right, (1 - right) / (classes - 1))
     return rounded(rows)
 

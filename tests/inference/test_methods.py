@@ -78,9 +78,18 @@ def test_map_is_em(crowd):
     assert fit.coders["accuracy_low"].isna().all()
 
 
-def test_map_refuses_a_density_without_a_peak(crowd):
-    with pytest.raises(alma.AlmaError, match="no mode"):
-        alma.fit(crowd, method="map", priors={"strength": 1})
+def test_map_finds_the_mode_of_the_log_odds_where_a_prior_is_unbounded():
+    """Given the classes, that mode is the Dirichlet's mean. A flat prior keeps its plain mode."""
+    known = dict(zip("abcdef", "xyzwxq", strict=True))
+    data = read(RAGGED, classes=list("xyzwq"), known=known)
+    counts = np.tile(0.5 + 3.5 * np.eye(5), (3, 1, 1))
+    np.add.at(counts, (data.codes.coder, data.codes.known[data.codes.item], data.codes.label), 1)
+    fit = alma.fit(data, "dawid_skene", method="map")
+    expected = counts / counts.sum(axis=-1, keepdims=True)
+    np.testing.assert_allclose(draws(fit, "confusion")[0], expected, atol=1e-4)
+    np.testing.assert_allclose(draws(fit, "prevalence")[0], np.r_[2, 1, 1, 1, 1] / 6, atol=1e-4)
+    assert not fit.run.problems
+    assert "The mode of 'confusion' is that of the log odds" in repr(fit)
 
 
 def test_the_elbo_bounds_the_evidence_and_meets_it_when_all_is_known():

@@ -84,11 +84,17 @@ def test_pooled_and_mace(rte):
     assert alma.score(alma.fit(rte, "mace")).correct >= 739
 
 
+def four_and_ones(data):
+    """The prior of Stan's reference, and of IBCC."""
+    return {"confusion": 1 + 3 * np.eye(len(data.classes))}
+
+
 @pytest.mark.parametrize("method", ["nuts", "gibbs"])
 @pytest.mark.parametrize("name", ["rte", pytest.param("anesthesia", marks=pytest.mark.slow)])
 def test_the_posterior_is_stans(reference, name, method):
     stan = json.loads((reference / "dawid_skene_stan.json").read_text())[name]
-    fit = alma.fit(alma.load(name), method=method)
+    data = alma.load(name)
+    fit = alma.fit(data, "dawid_skene", method=method, priors=four_and_ones(data))
     # Four standard errors of a difference between two runs, and the reference's rounding.
     error = 4 * np.sqrt(2 / fit.run.checks["min_ess"])
 
@@ -112,7 +118,7 @@ def test_vb_on_the_suite_is_as_accurate_as_ibcc(reference):
     suite, accuracy = pd.read_csv(reference / "suite.csv", index_col="set"), {}
     for name in suite.index:
         data = alma.load(name, repeats="distinct")
-        fit = alma.fit(data, method="vb")
+        fit = alma.fit(data, "dawid_skene", method="vb", priors=four_and_ones(data))
         assert len(data) == suite.loc[name, "labels"]
         assert np.diff(fit.run.checks["elbo"]).min() > -1e-7
         accuracy[name] = alma.score(fit).accuracy

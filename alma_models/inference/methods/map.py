@@ -1,5 +1,6 @@
 """`map`: the posterior's mode, by L-BFGS on NumPyro's log density."""
 
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -18,6 +19,7 @@ from alma_models.inference.structure import unwrapped
 from alma_models.inference.threads import progress_bar
 from alma_models.inference.types import Arrangement, Method, Outcome, Settings
 from alma_models.inference.unconstrained import Unconstrained
+from alma_models.text import listed
 
 PINNED_STEPS = 30
 TOLERANCE = 1e-11  # of the relative change in the log density
@@ -39,10 +41,12 @@ def why_no_mode(bound: BoundModel) -> str | None:
 def run(placed: PlacedModel, settings: Settings, *, max_steps: int = 5000) -> Outcome:
     """One point and no uncertainty, for any model whose density has a peak."""
     require_whole("max_steps", max_steps, 1)
-    space = Unconstrained(placed.bound.structure.latent)
+    plain = Unconstrained(placed.bound.structure.latent)
     # A little noise parts any components that are alike in the prior.
-    position = np.random.default_rng(settings.seed).normal(0, 0.01, space.size)
+    position = np.random.default_rng(settings.seed).normal(0, 0.01, plain.size)
     with placed.running(), progress_bar(settings.progress, "map") as bar:
+        spiked = jax.device_get(_describe(plain, placed.problem, position)[1])
+        space = replace(plain, in_log_odds=tuple(name for name in spiked if spiked[name]))
 
         def maximise(problem: Problem, jacobian: bool, start: np.ndarray, steps: int) -> Any:
             def objective(position: np.ndarray) -> Any:
@@ -53,16 +57,11 @@ def run(placed: PlacedModel, settings: Settings, *, max_steps: int = 5000) -> Ou
             options = {"maxiter": steps, "maxfun": 3 * steps + 20, "ftol": TOLERANCE}
             return minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
 
-        if _describe(space, placed.problem, position)[1]:
-            raise AlmaError(
-                "A Dirichlet or Beta prior has a concentration below 1, so the density is infinite "
-                "at the edge and has no mode. Raise the prior's strength, or use another method."
-            )
         # The Jacobian keeps the start away from the edges, where gradients vanish.
         position = maximise(placed.pinned(), True, position, PINNED_STEPS).x
         position = maximise(placed.problem, True, position, max_steps).x
         result = maximise(placed.problem, False, position, max_steps)
-        values = jax.device_get(_describe(space, placed.problem, result.x)[0])
+        values = jax.device_get(_describe(plain, placed.problem, result.x)[0])
 
     if not np.isfinite(result.fun):
         raise AlmaError("The model's log density is not finite. Check the model and its priors.")
@@ -72,7 +71,12 @@ def run(placed: PlacedModel, settings: Settings, *, max_steps: int = 5000) -> Ou
     settled = result.status == 0 or (result.status == 2 and np.abs(result.jac).max() < 0.01)
     unfinished = f"The search for the mode stopped after {result.nit:,} steps. Raise max_steps."
     probabilities = class_probabilities(placed, posterior.values)
-    return Outcome(posterior, probabilities, checks, [] if settled else [unfinished])
+    moved = (
+        f"The mode of {listed(space.in_log_odds)} is that of the log odds, since a prior "
+        "concentration below 1 makes the density of the probabilities infinite at 0."
+    )
+    notes = (moved,) if space.in_log_odds else ()
+    return Outcome(posterior, probabilities, checks, [] if settled else [unfinished], notes)
 
 
 @compiled("space")
@@ -81,16 +85,17 @@ def _objective(space: Unconstrained, problem: Problem, position: jax.Array, jaco
 
 
 @compiled("space")
-def _describe(space: Unconstrained, problem: Problem, position: jax.Array) -> tuple[Any, jax.Array]:
-    """The sites' values, and whether any prior is unbounded."""
+def _describe(space: Unconstrained, problem: Problem, position: jax.Array) -> tuple[Any, Any]:
+    """The sites' values, and for each Dirichlet or Beta site whether its prior is unbounded."""
     values = space.constrain(problem, position)
     trace = problem.trace(values)
-    spiked = jnp.array(False)
-    for prior in (unwrapped(trace[name]["fn"]) for name in values):
+    spiked = {}
+    for name in values:
+        prior = unwrapped(trace[name]["fn"])
         if isinstance(prior, dist.Beta):
-            spiked |= jnp.any(jnp.minimum(prior.concentration0, prior.concentration1) < 1)
+            spiked[name] = jnp.any(jnp.minimum(prior.concentration0, prior.concentration1) < 1)
         elif isinstance(prior, dist.Dirichlet):
-            spiked |= jnp.any(prior.concentration < 1)
+            spiked[name] = jnp.any(prior.concentration < 1)
     return values, spiked
 
 

@@ -61,6 +61,7 @@ def _counted_confusion(data: Annotations, belief: np.ndarray) -> np.ndarray:
     cell, size = codes.coder.astype(np.int64) * classes + codes.label, len(data.coders) * classes
     sums = [np.bincount(cell, (codes.counts * share)[codes.item], size) for share in belief.T]
     counts = np.reshape(sums, (classes, -1, classes)).swapaxes(0, 1)
-    crowd = counts.sum(axis=0) + 1 + 3 * np.eye(classes)
+    prior = np.where(np.eye(classes), 4, 2 / max(classes - 1, 2))  # that of `dawid_skene`
+    crowd = counts.sum(axis=0) + prior
     counts = counts + STRENGTH * crowd / crowd.sum(axis=1, keepdims=True)
     return counts / counts.sum(axis=2, keepdims=True)

@@ -41,7 +41,7 @@ def community_priors(
 ) -> Priors:
     """accuracy, strength : number
         How often a community is expected to be right, and how many labels per class that belief
-        is worth. With K classes the defaults are 4 / (K + 3) and K + 3.
+        is worth. The defaults are 2/3 and 6, or .8 and 5 for two classes.
     cohesion : number
         How many labels per class a community's profile is expected to be worth to its members:
         the median of a log-normal prior.

@@ -30,8 +30,8 @@ def _priors(
 ) -> Priors:
     """accuracy, strength : number, or dict by coder
         How often a coder is expected to be right, and how many labels per class that belief is
-        worth. With K classes the defaults are 4 / (K + 3) and K + 3, which make each row
-        Dirichlet with 4 on the diagonal and 1 elsewhere.
+        worth. The defaults are 2/3 and 6, or .8 and 5 for two classes. With K classes each row
+        is then Dirichlet with 4 on the diagonal and min(1, 2 / (K - 1)) elsewhere.
     confusion : array (class, label) or (coder, class, label)
         The rows' concentrations themselves, in place of accuracy and strength.
     prevalence : number, list, or dict by class

@@ -1,11 +1,13 @@
 """Confusion matrices that are drawn towards the crowd's."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
 from jax import Array
+from scipy.optimize import brentq
+from scipy.special import logsumexp
 
 from alma_models.data import Annotations
 from alma_models.likelihoods import Design, LatentClass, floored_log
@@ -18,6 +20,8 @@ from alma_models.models.priors import (
     log_odds,
     positive,
 )
+
+SIMULATED_ROWS = 1000
 
 
 class Priors(NamedTuple):
@@ -45,12 +49,28 @@ def pooling_priors(
     """
     for_all_coders(accuracy, strength)
     mean, sd = log_odds(data, accuracy, strength)
-    return Priors(
-        by_class(data, "prevalence", prevalence),
-        -mean[0] - np.log(len(data.classes) - 1),
-        sd[0],
-        positive("spread", spread),
+    scale = positive("spread", spread)
+    typical = _each_error(-mean[0], sd[0], scale, len(data.classes) - 1)
+    return Priors(by_class(data, "prevalence", prevalence), *typical, scale)
+
+
+def _each_error(mean: Any, sd: Any, spread: np.ndarray, errors: int) -> tuple[Any, Any]:
+    """The mean and deviation of each error's typical log odds, from those of being wrong at all.
+
+    The odds of many errors add up to more than their medians do, and to a nearly certain total.
+    So beyond two, each is made rarer and vaguer, until the log of the total has the mean and
+    deviation that it has with two. A sum of log-normals has no closed form, so it is simulated.
+    """
+    if errors <= 2:
+        return mean - np.log(errors), sd
+    typical, own, scale = np.random.default_rng(0).standard_normal((3, SIMULATED_ROWS, errors))
+    own *= spread * scale
+    vagueness = logsumexp(sd * typical[:, :2], axis=1).std()
+    wider = brentq(
+        lambda s: logsumexp(s * typical, axis=1).std() - vagueness, 0, sd * errors, rtol=1e-3
     )
+    excess = logsumexp(wider * typical + own, axis=1) - logsumexp((sd * typical + own)[:, :2], 1)
+    return mean - np.log(2) - excess.mean(), np.float64(wider)
 
 
 def sample_errors(design: Design, priors: Priors) -> Array:

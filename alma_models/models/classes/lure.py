@@ -36,7 +36,7 @@ def _priors(
 ) -> Priors:
     """accuracy, strength : number, or dict by coder
         How often a coder who is not lured is expected to be right, and how many labels per class
-        that belief is worth. With K classes the defaults are 4 / (K + 3) and K + 3.
+        that belief is worth. The defaults are 2/3 and 6, or .8 and 5 for two classes.
     confusion : array (class, label) or (coder, class, label)
         The rows' concentrations themselves, in place of accuracy and strength.
     susceptibility : number, or dict by coder
@@ -46,7 +46,7 @@ def _priors(
     """
     classes = len(data.classes)
     falls = by_coder(data, "susceptibility", susceptibility, 0.35, 0, 1)
-    # Before the data, one item in five has a lure, and `map` needs no concentration below 1.
+    # Before the data, one item in five has a lure, however many the classes.
     lure = np.where(np.eye(classes), 4.0 * (classes - 1), 1.0)
     return Priors(
         by_class(data, "prevalence", prevalence),

@@ -32,8 +32,8 @@ def coin_priors(
     prevalence: ByClass = 1.0,
 ) -> Priors:
     """accuracy, strength : number, or dict by coder
-        How often a coder is expected to be right, and how many labels that belief is worth. With
-        K classes the defaults are 4 / (K + 3) and K + 3.
+        How often a coder is expected to be right, and how many labels that belief is worth.
+        The defaults are 2/3 and 6, or .8 and 5 for two classes.
     prevalence : number, list, or dict by class
         The concentration of the classes' shares.
     """

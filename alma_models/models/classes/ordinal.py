@@ -36,7 +36,7 @@ def _priors(
     accuracy: ByCoder = 0.7,
     strength: ByCoder = 3.0,
     shift: float = 0.4,
-    stretch: float = 0.4,
+    stretch: float | None = None,
     prevalence: ByClass = 1.0,
 ) -> Priors:
     """accuracy, strength : number, or dict by coder
@@ -45,12 +45,15 @@ def _priors(
     shift : number
         The standard deviation of how far a coder's thresholds all move, in steps of the scale.
     stretch : number
-        The standard deviation of the log of each gap between a coder's thresholds.
+        The standard deviation of the log of each gap between a coder's thresholds. By default
+        .4 for up to five classes, and .4 * sqrt(3 / (K - 2)) for more.
     prevalence : number, list, or dict by class
         The concentration of the classes' shares.
     """
     data.warn_of_guessed_order("ordinal")
     right = by_coder(data, "accuracy", accuracy, 0.7, 0, 1)
+    if stretch is None:  # gaps add up, and would carry a long scale's thresholds off their classes
+        stretch = 0.4 * (3 / max(len(data.classes) - 2, 3)) ** 0.5
     return Priors(
         by_class(data, "prevalence", prevalence),
         0.25 / np.arctanh(right),

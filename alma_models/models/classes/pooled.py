@@ -31,7 +31,7 @@ def _priors(
 ) -> Priors:
     """accuracy, strength : number
         How often coders are expected to be right, and how many labels per class that belief is
-        worth. With K classes the defaults are 4 / (K + 3) and K + 3.
+        worth. The defaults are 2/3 and 6, or .8 and 5 for two classes.
     confusion : array (class, label)
         The rows' concentrations themselves, in place of accuracy and strength.
     prevalence : number, list, or dict by class

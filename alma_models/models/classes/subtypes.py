@@ -38,7 +38,7 @@ def _priors(
 ) -> Priors:
     """accuracy, strength : number, or dict by coder
         How often a coder is expected to be right, and how many labels per subtype that belief is
-        worth. With K classes the defaults are 4 / (K + 3) and K + 3.
+        worth. The defaults are 2/3 and 6, or .8 and 5 for two classes.
     concentration : number
         Of the subtypes' shares within a class. Below 1, it favours using few of them.
     prevalence : number, list, or dict by class

@@ -22,7 +22,7 @@ class Priors(NamedTuple):
 
 def _priors(data: Annotations, *, accuracy: ByCoder = None, spread: float = 1.0) -> Priors:
     """accuracy : number, or dict by coder
-        How often a coder is expected to be right; with K classes, by default 4 / (K + 3).
+        How often a coder is expected to be right; by default 2/3, or .8 for two classes.
     spread : number
         The deviation of the normal prior on each weight. It keeps a coder with few labels close to
         a plain voter.

@@ -50,7 +50,7 @@ def _priors(
     network: Any = None,
 ) -> Priors:
     """accuracy : number, or dict by coder
-        How often a coder is expected to be right; with K classes, by default 4 / (K + 3).
+        How often a coder is expected to be right; by default 2/3, or .8 for two classes.
     spread : number
         The deviation of the normal prior on each number in a coder's layer. By default 3, and for
         ratings .3, in standard deviations of the ratings.

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from alma_models.data import Annotations
 from alma_models.likelihoods import Design
-from alma_models.models.priors import ByCoder, by_coder, positive
+from alma_models.models.priors import ByCoder, by_coder, positive, usual_row
 
 
 class Layer(NamedTuple):
@@ -20,9 +20,9 @@ class Layer(NamedTuple):
 
     @classmethod
     def of(cls, data: Annotations, accuracy: ByCoder, spread: float) -> "Layer":
-        """By default the right label is 4 times as likely as any other, as in `dawid_skene`."""
+        """At the prior's mode, where training starts, a coder has the expected accuracy."""
         classes = len(data.classes)
-        right = by_coder(data, "accuracy", accuracy, 4 / (classes + 3), 0, 1)
+        right = by_coder(data, "accuracy", accuracy, usual_row(classes)[0], 0, 1)
         return cls(np.log(right / (1 - right) * (classes - 1)), positive("spread", spread))
 
     def matrices(self, name: str, design: Design) -> Float[Array, "coder class label"]:
