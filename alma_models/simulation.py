@@ -25,7 +25,7 @@ from alma_models.inference.binding import BoundModel
 from alma_models.inference.compiling import compiled
 from alma_models.inference.ignoring import note_unused_by_model
 from alma_models.inference.problem import LABEL, Program, Values
-from alma_models.kinds.base import D
+from alma_models.kinds.base import D, Size
 from alma_models.kinds.registry import DEFAULT_KIND, kind_named, kind_of
 from alma_models.models import ModelLike
 from alma_models.results.record import Fit
@@ -312,7 +312,7 @@ def _resized(
     original = np.append(np.arange(fitted), rng.integers(fitted, size=max(coders - fitted, 0)))
     present = np.sort(rng.permutation(len(original))[:coders]).astype(np.int32)
     dealt = np.zeros(labels_per_item, np.int32) if data.anonymous else present
-    blank = maker.anew(data, fit.model, items, len(dealt), labels_per_item, rng)
+    blank = maker.anew(data, fit.model, Size(items, len(dealt), labels_per_item), rng)
     blank = replace(
         blank,
         coders=_with_newcomers(data.coders, len(original)),

@@ -33,7 +33,7 @@ class Advice(NamedTuple):
     title: str
     example: Callable[[Row], str]
     remedy: str
-    models: tuple[str, ...]
+    models: tuple[str, ...] = ()
     otherwise: tuple[str, ...] = ()  # for data that none of those accepts
     instead: Callable[[pd.DataFrame], "Advice | None"] | None = None  # for some patterns of misfit
 

@@ -7,13 +7,11 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from alma_models.data.base import Data, digest
+from alma_models.data.base import NO_ANSWER, ItemLabels, digest
 from alma_models.data.classes import class_key
 from alma_models.data.names import id_text
 from alma_models.errors import warn
 from alma_models.text import counted, listed
-
-NO_ANSWER = -1
 
 
 class Codes(NamedTuple):
@@ -32,9 +30,15 @@ class Codes(NamedTuple):
     counts: np.ndarray
     group: np.ndarray
 
+    @classmethod
+    def plain(cls, item: np.ndarray, coder: np.ndarray, label: np.ndarray, items: int) -> "Codes":
+        """Of single items, with no answers and no groups."""
+        none = np.full(items, NO_ANSWER, np.int32)
+        return cls(item, coder, label, none, none, np.ones(items, np.int64), 0 * none)
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Annotations(Data):
+class Annotations(ItemLabels):
     """Class labels given by coders to items. It has the attributes of `Data`, and these.
 
     Attributes
@@ -51,10 +55,6 @@ class Annotations(Data):
     codes: Codes
     groups: pd.Index = field(default_factory=lambda: pd.Index([], name="group"))
     order_guessed: bool = False  # whether the classes were sorted, for want of a declared order
-
-    def __post_init__(self) -> None:
-        for array in self.codes:
-            array.flags.writeable = False
 
     def __len__(self) -> int:
         """The number of labels."""
@@ -73,13 +73,11 @@ class Annotations(Data):
     def to_frame(self) -> pd.DataFrame:
         """The long table: a row per label, with any `gold`, `known`, `group` and `count`."""
         codes = self.codes
-        table = self.items[codes.item].to_frame(index=False)
-        table["coder"] = self.coders[codes.coder]
-        table["label"] = self.classes[codes.label]
-        for name, answers in (("gold", codes.gold), ("known", codes.known)):
-            if (answers != NO_ANSWER).any():
-                names = pd.Series(self.classes[answers[codes.item]], dtype=object)
-                table[name] = names.where(answers[codes.item] != NO_ANSWER).infer_objects()
+        table = self._keys().assign(label=self.classes[codes.label])
+        for role in self._answer_roles():
+            answers = getattr(codes, role)[codes.item]
+            names = pd.Series(self.classes[answers], dtype=object)
+            table[role] = names.where(answers != NO_ANSWER).infer_objects()
         if len(self.groups):
             table["group"] = self.groups[codes.group[codes.item]]
         if (codes.counts != 1).any():
@@ -106,11 +104,8 @@ class Annotations(Data):
         if unit == "item":
             seen = (self._sizes > 0) | (codes.known != NO_ANSWER)
             return pd.Series(codes.counts * seen, self.items, name="count")
-        keys = self.items[codes.item].to_frame(index=False).assign(coder=self.coders[codes.coder])
-        return pd.Series(codes.counts[codes.item], pd.MultiIndex.from_frame(keys), name="count")
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {"item": self.codes.item, "coder": self.codes.coder, "label": self.codes.label}
+        keys = pd.MultiIndex.from_frame(self._keys())
+        return pd.Series(codes.counts[codes.item], keys, name="count")
 
     def dimensions(self) -> dict[str, pd.Index]:
         groups = {"group": self.groups} if len(self.groups) else {}

@@ -14,6 +14,7 @@ from alma_models.errors import AlmaError, require_choice
 from alma_models.text import counted, printable
 
 UNITS = ("item", "label")
+NO_ANSWER = -1
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -122,6 +123,47 @@ class Data(ABC):
 
     def _details(self) -> list[str]:
         return []
+
+
+class ItemLabels(Data):
+    """Data in which a label is one coder's, and of one item.
+
+    `codes` has the `item`, `coder` and `label` of each label, and each item's `gold` and `known`.
+    """
+
+    codes: Any
+
+    def __post_init__(self) -> None:
+        for array in self.codes:
+            array.flags.writeable = False
+
+    def __len__(self) -> int:
+        """The number of labels."""
+        return len(self.codes.item)
+
+    def labels_per(self, plate: str) -> np.ndarray:
+        names = self.coders if plate == "coder" else self.items
+        return np.bincount(getattr(self.codes, plate), minlength=len(names))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"item": self.codes.item, "coder": self.codes.coder, "label": self.codes.label}
+
+    def answered(self, role: str) -> np.ndarray:
+        """Whether each item has a `gold`, or a `known`, answer."""
+        answers = getattr(self.codes, role)
+        answers = answers if answers.ndim == 1 else answers[:, 0]
+        return ~np.isnan(answers) if answers.dtype.kind == "f" else answers != NO_ANSWER
+
+    def _answer_roles(self) -> list[str]:
+        return [role for role in ("gold", "known") if self.answered(role).any()]
+
+    def _keys(self) -> pd.DataFrame:
+        """The names of each label's item and coder."""
+        items = self.items[self.codes.item].to_frame(index=False)
+        return items.assign(coder=self.coders[self.codes.coder])
+
+    def _details(self) -> list[str]:
+        return [f"{k.title()} answers: {self.answered(k).sum():,}" for k in self._answer_roles()]
 
 
 def digest(*parts: Any) -> str:

@@ -7,8 +7,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from alma_models.data.annotations import NO_ANSWER, Annotations, Codes
-from alma_models.data.base import Data, digest
+from alma_models.data.annotations import Annotations, Codes
+from alma_models.data.base import NO_ANSWER, ItemLabels, digest
 from alma_models.data.consensus import ROUNDING
 from alma_models.data.expansion import rows_of
 from alma_models.data.names import id_text
@@ -45,7 +45,7 @@ class Verdicts(Annotations):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LabelSets(Data):
+class LabelSets(ItemLabels):
     """Sets of classes given by coders to items. It has the attributes of `Data`, and this.
 
     Attributes
@@ -59,14 +59,6 @@ class LabelSets(Data):
 
     classes: pd.Index
     codes: SetCodes
-
-    def __post_init__(self) -> None:
-        for array in self.codes:
-            array.flags.writeable = False
-
-    def __len__(self) -> int:
-        """The number of sets."""
-        return len(self.codes.item)
 
     @property
     def gold(self) -> pd.Series:
@@ -122,16 +114,10 @@ class LabelSets(Data):
 
     def to_frame(self) -> pd.DataFrame:
         """The long table: a row per set, as a tuple, with any `gold` and `known`."""
-        codes = self.codes
-        table = self.items[codes.item].to_frame(index=False)
-        table["coder"], table["label"] = self.coders[codes.coder], self.as_sets(codes.label)
-        for name, answers in (("gold", codes.gold), ("known", codes.known)):
-            if (answers != NO_ANSWER).any():
-                table[name] = self.as_sets(answers).to_numpy()[codes.item]
+        table = self._keys().assign(label=self.as_sets(self.codes.label))
+        for role in self._answer_roles():
+            table[role] = self.as_sets(getattr(self.codes, role)).to_numpy()[self.codes.item]
         return table
-
-    def labels_per(self, plate: str) -> np.ndarray:
-        return np.bincount(getattr(self.codes, plate), minlength=len(self.dimensions()[plate]))
 
     def fingerprint(self) -> str:
         observed = self.codes._replace(gold=np.empty(0))
@@ -146,9 +132,8 @@ class LabelSets(Data):
 
     def _details(self) -> list[str]:
         sizes = self.codes.label.sum(axis=1)
-        answers = {"Gold": len(self.gold), "Known": len(self.known)}
         return [
             f"Classes: {listed(self.classes, 12)}",
             f"A set has {sizes.mean():.1f} classes on average, and {np.mean(sizes == 0):.0%} none.",
-            *(f"{name} answers: {size:,}" for name, size in answers.items() if size),
+            *super()._details(),
         ]

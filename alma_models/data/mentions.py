@@ -8,8 +8,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from alma_models.data.annotations import NO_ANSWER, Annotations, Codes
-from alma_models.data.base import Data, digest
+from alma_models.data.annotations import Annotations, Codes
+from alma_models.data.base import NO_ANSWER, ItemLabels, digest
 from alma_models.data.expansion import rows_of
 from alma_models.data.names import locate
 from alma_models.text import counted, listed
@@ -64,7 +64,7 @@ class Candidates(Annotations):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Mentions(Data):
+class Mentions(ItemLabels):
     """Readings of mentions, such as `DN()` for a new entity or `DO(m12)` for one last met at m12.
     The items are the mentions, by document if there are several.
 
@@ -84,9 +84,6 @@ class Mentions(Data):
     classes: pd.Index = field(default_factory=lambda: pd.Index([NEW, OLD]))
     codes: Judgements
     places: Places | None = None
-
-    def __len__(self) -> int:
-        return len(self.codes.label)
 
     @property
     def gold(self) -> pd.Series:
@@ -119,17 +116,11 @@ class Mentions(Data):
             reading=reading,
         )
 
-    def labels_per(self, plate: str) -> np.ndarray:
-        names = self.coders if plate == "coder" else self.items
-        return np.bincount(getattr(self.codes, plate), minlength=len(names))
-
     def to_frame(self) -> pd.DataFrame:
         codes = self.codes
-        table = self.items[codes.item].to_frame(index=False)
-        table = table.assign(coder=self.coders[codes.coder], label=self.readings[codes.label])
-        for name, answers in (("gold", codes.gold), ("known", codes.known)):
-            if (answers != NO_ANSWER).any():
-                table[name] = np.array([*self.readings, None])[answers[codes.item]]
+        table = self._keys().assign(label=self.readings[codes.label])
+        for role in self._answer_roles():
+            table[role] = np.array([*self.readings, None])[getattr(codes, role)[codes.item]]
         places = {} if self.places is None else self.places._asdict()
         return table.assign(**{name: values[codes.item] for name, values in places.items()})
 

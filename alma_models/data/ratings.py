@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from alma_models.data.base import Data, digest
+from alma_models.data.base import ItemLabels, digest
 from alma_models.text import counted
 
 FAR = 20  # typical deviations from the median; a label beyond is probably a slip or a code
@@ -55,7 +55,7 @@ class Ruler(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Ratings(Data):
+class Ratings(ItemLabels):
     """Numbers given by coders to items. It has the attributes of `Data`."""
 
     kind: ClassVar[str] = "ratings"
@@ -63,14 +63,6 @@ class Ratings(Data):
 
     codes: RatingCodes
     ruler: Ruler | None = None  # if there is one, the labels and known answers are scores on it
-
-    def __post_init__(self) -> None:
-        for array in self.codes:
-            array.flags.writeable = False
-
-    def __len__(self) -> int:
-        """The number of labels."""
-        return len(self.codes.label)
 
     @property
     def gold(self) -> pd.Series:
@@ -94,13 +86,8 @@ class Ratings(Data):
 
     def to_frame(self) -> pd.DataFrame:
         """The long table: a row per label, with any `gold` and `known`."""
-        codes = self.codes
-        table = self.items[codes.item].to_frame(index=False)
-        table["coder"], table["label"] = self.coders[codes.coder], codes.label
-        for name, answers in (("gold", codes.gold), ("known", codes.known)):
-            if not np.isnan(answers).all():
-                table[name] = answers[codes.item]
-        return table
+        answers = {k: getattr(self.codes, k)[self.codes.item] for k in self._answer_roles()}
+        return self._keys().assign(label=self.codes.label, **answers)
 
     def means(self) -> np.ndarray:
         """Each item's mean label, or NaN if it has none."""
@@ -113,19 +100,11 @@ class Ratings(Data):
         """See `Ruler`. New ratings go by those that the fit saw."""
         return bool(self.modelled.ruler and self.modelled.ruler.piles_up)
 
-    def labels_per(self, plate: str) -> np.ndarray:
-        return np.bincount(getattr(self.codes, plate), minlength=len(self.dimensions()[plate]))
-
     def observations(self, unit: str) -> pd.Series:
-        codes = self.codes
         if unit == "item":
-            seen = (self.labels_per("item") > 0) | ~np.isnan(codes.known)
+            seen = (self.labels_per("item") > 0) | self.answered("known")
             return pd.Series(seen.astype(np.int64), self.items, name="count")
-        keys = self.items[codes.item].to_frame(index=False).assign(coder=self.coders[codes.coder])
-        return pd.Series(1, pd.MultiIndex.from_frame(keys), name="count")
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {"item": self.codes.item, "coder": self.codes.coder, "label": self.codes.label}
+        return pd.Series(1, pd.MultiIndex.from_frame(self._keys()), name="count")
 
     def fingerprint(self) -> str:
         return digest(self.kind, *self.codes._replace(gold=np.empty(0)), self.ruler)
@@ -138,8 +117,7 @@ class Ratings(Data):
 
     def _details(self) -> list[str]:
         lines = [f"Ratings run from {self.codes.label.min():g} to {self.codes.label.max():g}."]
-        answers = {"Gold": len(self.gold), "Known": len(self.known)}
-        return lines + [f"{name} answers: {size:,}" for name, size in answers.items() if size]
+        return lines + super()._details()
 
 
 def usual_range(labels: np.ndarray) -> tuple[float, float]:

@@ -53,6 +53,14 @@ class Placeholder(NamedTuple):
     label: str
 
 
+class Size(NamedTuple):
+    """Of a design like a fit's. Without a number of `items`, it keeps the fit's own."""
+
+    items: int | None
+    coders: int
+    per_item: int
+
+
 class Wording(NamedTuple):
     """How the report speaks of a kind."""
 
@@ -232,15 +240,7 @@ class Modelling(ABC, Generic[D]):
         """The design of a fit's data."""
         return data
 
-    def anew(
-        self,
-        data: D,
-        model: Model,
-        items: int | None,
-        coders: int,
-        per_item: int,
-        rng: np.random.Generator,
-    ) -> D:
+    def anew(self, data: D, model: Model, size: Size, rng: np.random.Generator) -> D:
         """A design like that one, of another size."""
         raise refusal("simulate", data.kind)
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Annotations, Data
+from alma_models.data import Data
+from alma_models.data.base import ItemLabels
 from alma_models.readers.base import Log
 from alma_models.text import counted, listed
 
@@ -69,7 +70,7 @@ def overlap_warnings(data: Data, design: tuple[np.ndarray, np.ndarray] | None = 
 
 
 def _design(data: Data) -> tuple[np.ndarray, np.ndarray]:
-    if isinstance(data, Annotations):
+    if isinstance(data, ItemLabels):
         return data.codes.item, data.codes.coder
     table = data.to_frame()
     item = table.groupby(list(data.items.names)).ngroup().to_numpy()

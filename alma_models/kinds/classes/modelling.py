@@ -19,7 +19,7 @@ from alma_models.inference.binding import BoundModel, PlacedModel
 from alma_models.inference.evaluation import class_probabilities
 from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Arrays
-from alma_models.kinds.base import Modelling, Wording
+from alma_models.kinds.base import Modelling, Size, Wording
 from alma_models.kinds.classes import prediction
 from alma_models.kinds.classes import tables as summary
 from alma_models.kinds.classes.checks import CHECKS
@@ -129,26 +129,19 @@ class ClassModelling(Modelling[Annotations]):
             require_whole("classes", classes, 2)
             classes = range(int(classes))
         item = np.repeat(np.arange(items, dtype=np.int32), chosen.shape[1])
-        none, once = np.full(items, NO_ANSWER, np.int32), np.ones(items, np.int64)
         return Annotations(
             items=pd.RangeIndex(items, name="item"),
             coders=pd.RangeIndex(coders, name="coder"),
             classes=declared_classes(classes),  # type: ignore[arg-type]
-            codes=Codes(item, chosen.ravel(), 0 * item, none, none, once, 0 * none),
+            codes=Codes.plain(item, chosen.ravel(), 0 * item, items),
             features=random_features(items, rng) if model.features else None,
         )
 
     def anew(
-        self,
-        data: Annotations,
-        model: Model,
-        items: int | None,
-        coders: int,
-        per_item: int,
-        rng: np.random.Generator,
+        self, data: Annotations, model: Model, size: Size, rng: np.random.Generator
     ) -> Annotations:
-        source, features = resampled(data, items, rng)
-        new = self.blank(model, len(source), coders, per_item, rng, classes=len(data.classes))
+        source, features = resampled(data, size.items, rng)
+        new = self.blank(model, len(source), *size[1:], rng, classes=len(data.classes))
         codes = new.codes._replace(group=data.codes.group[source])
         return replace(
             new, classes=data.classes, groups=data.groups, codes=codes, features=features

@@ -13,6 +13,7 @@ from alma_models.data.classes import code_answers, match_classes
 from alma_models.data.consensus import ROUNDING
 from alma_models.data.names import as_index, locate
 from alma_models.errors import AlmaError, require_choice, warn
+from alma_models.scoring.matching import measures, scored_items
 from alma_models.text import counted, listed
 
 
@@ -74,7 +75,8 @@ def score(result: Result, data: Any, *, against: str = "gold") -> "Score | SoftS
     if against == "votes":
         return against_votes(result.probabilities, data)
     data, stated, probability, credit, is_gold, weight = _beside_gold(result, data)
-    of_gold = probability[is_gold]
+    of_gold, true = probability[is_gold], weight @ is_gold
+    by_class = {"items": true} | measures(weight @ (credit * is_gold), weight @ credit, true)
     return Score(
         items=int(weight.sum()),
         correct=int(weight[credit[is_gold] == 1].sum()),
@@ -83,9 +85,7 @@ def score(result: Result, data: Any, *, against: str = "gold") -> "Score | SoftS
         log_loss=float(np.average(-np.log(of_gold.clip(PROBABILITY_FLOOR)), weights=weight)),
         brier=float(np.average((stated**2).sum(axis=1) - 2 * of_gold + 1, weights=weight)),
         calibration_error=calibration_error(stated.max(axis=1), credit[is_gold], weight),
-        classes=_by_class(
-            data.classes, weight @ (credit * is_gold), weight @ credit, weight @ is_gold
-        ),
+        classes=pd.DataFrame(by_class, data.classes.rename("true_class")),
         coders=_by_coder(data, result.coders),
     )
 
@@ -110,34 +110,19 @@ class _Scored(NamedTuple):
 
 
 def _beside_gold(result: Result, data: Annotations | None) -> _Scored:
-    fitted = getattr(result, "data", None)
-    data = fitted if data is None else data
+    data = getattr(result, "data", None) if data is None else data
     if isinstance(data, pd.Series | Mapping):
         data = _gold_alone(data, result.probabilities.columns)
     if not isinstance(data, Annotations):
         raise AlmaError("score needs annotations that have gold: score(result, data).")
-    gold = data.codes.gold
-    if (gold == NO_ANSWER).all():
-        raise AlmaError("The data have no gold answers to score against. Read them with gold=.")
-    row = locate(data.items, result.probabilities.index)
-    if absent := int(((gold != NO_ANSWER) & (row < 0)).sum()):
-        warn(f"Not scored: {counted(absent, 'item')} with gold that the result lacks.")
-    given_away = data.codes.known != NO_ANSWER
-    if fitted is not None:
-        given_away = given_away | (fitted.codes.known[row] != NO_ANSWER)
-    scored = (gold != NO_ANSWER) & (row >= 0) & ~given_away
-    if not scored.any():
-        raise AlmaError(
-            "No item can be scored: each one with gold is absent from the result or was a known "
-            "answer. Score against the data that the result was made from."
-        )
+    scored, row = scored_items(result, result.probabilities.index, data)
 
     column = match_classes(data.classes, result.probabilities.columns)
     stated = result.probabilities.to_numpy()[row[scored]]
     probability = np.where(column >= 0, stated[:, column.clip(0)], 0)
     leads = probability >= stated.max(axis=1, keepdims=True) - ROUNDING
     credit = leads / _leaders(stated)[:, None]
-    is_gold = np.eye(len(data.classes), dtype=bool)[gold[scored]]
+    is_gold = np.eye(len(data.classes), dtype=bool)[data.codes.gold[scored]]
     weight = data.codes.counts[scored]
     return _Scored(data, stated, probability, credit, is_gold, weight)
 
@@ -149,25 +134,12 @@ def _gold_alone(gold: Any, classes: pd.Index) -> Annotations:
         raise AlmaError(f"{listed(items[items.duplicated()])} have several gold answers. Give one.")
     answers = pd.Series([answer for _, answer in gold.items()], dtype=object, name="gold")
     coded, none = code_answers(answers, classes, (), "gold"), np.empty(0, np.int32)
-    once = np.ones(len(items), np.int64)
-    codes = Codes(none, none, none, coded, NO_ANSWER * once, once, 0 * once)
+    codes = Codes.plain(none, none, none, len(items))._replace(gold=coded)
     return Annotations(items=items, coders=pd.Index([], name="coder"), classes=classes, codes=codes)
 
 
 def _leaders(stated: np.ndarray) -> np.ndarray:
     return (stated >= stated.max(axis=1, keepdims=True) - ROUNDING).sum(axis=1)
-
-
-def _by_class(
-    classes: pd.Index, hits: np.ndarray, chosen: np.ndarray, true: np.ndarray
-) -> pd.DataFrame:
-    with np.errstate(invalid="ignore"):
-        table = {
-            "precision": hits / chosen,
-            "recall": hits / true,
-            "f1": 2 * hits / (chosen + true),
-        }
-    return pd.DataFrame({"items": true, **table}, index=classes.rename("true_class"))
 
 
 def _by_coder(data: Annotations, profiles: pd.DataFrame) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from alma_models.inference import layout
 from alma_models.inference.binding import PlacedModel
 from alma_models.inference.devices import DeviceChoice
 from alma_models.inference.posterior import Posterior
-from alma_models.kinds.base import Modelling, Wording
+from alma_models.kinds.base import Modelling, Size, Wording
 from alma_models.kinds.classes.checks import CHECKS
 from alma_models.kinds.classes.modelling import UNSURE, as_block
 from alma_models.kinds.classes.prediction import predict as predict_classes
@@ -140,20 +140,14 @@ class LabelSetModelling(Modelling[LabelSets]):
         return Consensus(*tables, coders, found.method)
 
     def anew(
-        self,
-        data: LabelSets,
-        model: Model,
-        items: int | None,
-        coders: int,
-        per_item: int,
-        rng: np.random.Generator,
+        self, data: LabelSets, model: Model, size: Size, rng: np.random.Generator
     ) -> LabelSets:
-        source, features = resampled(data, items, rng)
-        chosen = deal(len(source), coders, per_item, rng)
-        item = np.arange(len(source), dtype=np.int32).repeat(per_item)
+        source, features = resampled(data, size.items, rng)
+        chosen = deal(len(source), *size[1:], rng)
+        item = np.arange(len(source), dtype=np.int32).repeat(size.per_item)
         none = np.full((len(source), len(data.classes)), NO_ANSWER, np.int8)
         codes = SetCodes(item, chosen.ravel(), 0 * none[item], none, none)
-        names = pd.RangeIndex(len(source), name="item"), pd.RangeIndex(coders, name="coder")
+        names = pd.RangeIndex(len(source), name="item"), pd.RangeIndex(size.coders, name="coder")
         return replace(data, items=names[0], coders=names[1], codes=codes, features=features)
 
     def filled(self, data: LabelSets, drawn: Drawn, rng: np.random.Generator) -> LabelSets:

@@ -12,7 +12,7 @@ from alma_models.data.consensus import ROUNDING
 from alma_models.data.label_sets import LabelSets
 from alma_models.errors import AlmaError
 from alma_models.kinds.classes.scoring import PROBABILITY_FLOOR
-from alma_models.scoring.matching import scored_rows
+from alma_models.scoring.matching import measures, scored_items
 from alma_models.text import counted
 
 
@@ -57,47 +57,36 @@ class SetScore:
 def score(result: Any, data: LabelSets) -> SetScore:
     if result.probabilities is None:
         raise AlmaError("This result has no classes, and the data are sets of them.")
-    scored, row = scored_rows(result, data)
+    scored, row = scored_items(result, result.labels.index, data)
     # A class that only one side has is absent on the other.
     stated, column = result.probabilities, match_classes(result.probabilities.columns, data.classes)
     names = data.classes.append(stated.columns[column < 0]).rename("true_class")
     column[column < 0] = np.arange(len(data.classes), len(names))
-    probability, gold = np.zeros((2, len(row), len(names)))
-    probability[:, column] = stated.to_numpy()[row]
+    probability, gold = np.zeros((2, scored.sum(), len(names)))
+    probability[:, column] = stated.to_numpy()[row[scored]]
     gold[:, : len(data.classes)] = data.codes.gold[scored]
 
     chosen = probability > 0.5 + ROUNDING
-    counts = pd.DataFrame(
-        {"hits": (chosen * gold).sum(0), "chosen": chosen.sum(0), "true": gold.sum(0)}, names
-    )
-    classes = _measures(counts)
-    classes.insert(0, "items", counts["true"].astype(int))
+    counts = (chosen * gold).sum(0), chosen.sum(0), gold.sum(0)
+    classes = pd.DataFrame({"items": counts[2].astype(int)} | measures(*counts), names)
     of_gold = np.where(gold, probability, 1 - probability)
     return SetScore(
-        items=len(row),
+        items=len(gold),
         exact=float((chosen == gold).all(axis=1).mean()),
         accuracy=float((chosen == gold).mean()),
         log_loss=float(-np.log(of_gold.clip(PROBABILITY_FLOOR)).mean()),
         brier=float(((probability - gold) ** 2).mean()),
-        micro_f1=float(_measures(counts.sum().to_frame().T)["f1"].iloc[0]),
+        micro_f1=float(measures(*np.sum(counts, axis=1))["f1"]),
         macro_f1=float(classes["f1"].mean()),
         classes=classes,
         coders=_by_coder(data),
     )
 
 
-def _measures(counts: pd.DataFrame) -> pd.DataFrame:
-    hits, chosen, true = counts["hits"], counts["chosen"], counts["true"]
-    table = {"precision": hits / chosen, "recall": hits / true, "f1": 2 * hits / (chosen + true)}
-    return pd.DataFrame(table)
-
-
 def _by_coder(data: LabelSets) -> pd.DataFrame:
     codes = data.codes
     rows = codes.gold[codes.item, 0] != NO_ANSWER
     given, gold = codes.label[rows], codes.gold[codes.item[rows]]
-    terms = {"hits": (given * gold).sum(1), "chosen": given.sum(1), "true": gold.sum(1)}
-    sums = {k: np.bincount(codes.coder[rows], v, len(data.coders)) for k, v in terms.items()}
-    table = _measures(pd.DataFrame(sums, data.coders))
-    table.insert(0, "labels", np.bincount(codes.coder[rows], minlength=len(data.coders)))
-    return table
+    terms = None, (given * gold).sum(1), given.sum(1), gold.sum(1)
+    labels, *counts = (np.bincount(codes.coder[rows], term, len(data.coders)) for term in terms)
+    return pd.DataFrame({"labels": labels} | measures(*counts), data.coders)

@@ -13,8 +13,8 @@ from alma_models.data import NO_ANSWER
 from alma_models.data.consensus import ROUNDING
 from alma_models.data.entities import NO_ENTITY, follow_links
 from alma_models.data.mentions import Mentions, class_and_target
-from alma_models.data.names import locate
-from alma_models.errors import AlmaError, warn
+from alma_models.errors import AlmaError
+from alma_models.scoring.matching import scored_items, with_f1
 from alma_models.text import counted
 
 
@@ -53,22 +53,10 @@ class MentionScore:
 
 def score(result: Any, data: Mentions) -> MentionScore:
     codes = data.codes
-    if not len(data.gold):
-        raise AlmaError("The data have no gold answers to score against. Read them with gold=.")
     if "entity" not in result.labels:
         raise AlmaError("This result is not of mentions. Score it against the data it came from.")
-    row = locate(data.items, result.labels.index)
-    present = (codes.gold != NO_ANSWER) & (row >= 0)
-    if absent := len(data.gold) - int(present.sum()):
-        warn(f"Not scored: {counted(absent, 'mention')} with gold that the result lacks.")
-    scored = present & (codes.known == NO_ANSWER)
-    if hasattr(result, "data"):
-        scored &= result.data.codes.known[row] == NO_ANSWER
-    if not scored.any():
-        raise AlmaError(
-            "No mention can be scored: each one with gold is absent from the result or was a "
-            "known answer. Score against the data that the result was made from."
-        )
+    scored, row = scored_items(result, result.labels.index, data, "mention")
+    present = data.answered("gold") & (row >= 0)
 
     gold = np.array([*data.readings, None])[codes.gold]
     leaders = _leaders(result).merge(pd.DataFrame({"row": row[scored], "gold": gold[scored]}))
@@ -82,8 +70,9 @@ def score(result: Any, data: Mentions) -> MentionScore:
         axis=1,
     )
     counts = counts.fillna(0).sort_index().rename_axis("class")
-    classes = precision_recall_f1(*counts.to_numpy().T).set_axis(counts.index)
-    classes.insert(0, "items", counts.iloc[:, 2].astype(int))
+    right, found, wanted = counts.to_numpy().T
+    shares = with_f1(right / np.maximum(found, 1), right / np.maximum(wanted, 1))
+    classes = pd.DataFrame({"items": wanted.astype(int)} | shares, counts.index)
     entities = follow_links(data, gold).entity, result.labels["entity"].to_numpy()[row]
     judged = codes.gold[codes.item] != NO_ANSWER
     given, correct = (
@@ -117,11 +106,6 @@ def chain_scores(gold: np.ndarray, found: np.ndarray) -> pd.DataFrame:
     return pd.concat(tables, names=["singletons", "measure"])
 
 
-def precision_recall_f1(right: np.ndarray, found: np.ndarray, true: np.ndarray) -> pd.DataFrame:
-    """From counts. A measure of nothing is 0."""
-    return _with_f1(right / np.maximum(found, 1), right / np.maximum(true, 1))
-
-
 def _scores(gold: np.ndarray, found: np.ndarray) -> pd.DataFrame:
     key, response = (np.bincount(side[side >= 0], minlength=1) for side in (gold, found))
     both = (gold >= 0) & (found >= 0)
@@ -136,8 +120,8 @@ def _scores(gold: np.ndarray, found: np.ndarray) -> pd.DataFrame:
         possible = [(sizes - 1).clip(0).sum(), sizes.sum(), np.count_nonzero(sizes)]
         return np.array(kept) / np.maximum(possible, 1)
 
-    table = _with_f1(against(response, overlap.col), against(key, overlap.row))
-    table.index = pd.Index(["muc", "b_cubed", "ceaf_e"])
+    shares = with_f1(against(response, overlap.col), against(key, overlap.row))
+    table = pd.DataFrame(shares, ["muc", "b_cubed", "ceaf_e"])
     table.loc["mean"] = table.mean()
     return table
 
@@ -161,8 +145,3 @@ def _best_alignment(
 
 def _no_singletons(entity: np.ndarray) -> np.ndarray:
     return np.where(np.bincount(entity + 1)[entity + 1] > 1, entity, -1)
-
-
-def _with_f1(precision: np.ndarray, recall: np.ndarray) -> pd.DataFrame:
-    f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-300)
-    return pd.DataFrame({"precision": precision, "recall": recall, "f1": f1})

@@ -16,6 +16,7 @@ from alma_models.data.classes import declared_classes
 from alma_models.data.mentions import NEW, NOT_REFERRING, OLD, Judgements, Mentions, Places
 from alma_models.data.names import outer_codes
 from alma_models.errors import AlmaError
+from alma_models.kinds.base import Size
 from alma_models.models import Model
 from alma_models.simulation import Drawn, deal
 
@@ -50,15 +51,9 @@ def blank(
     )
 
 
-def anew(
-    data: Mentions,
-    model: Model,
-    items: int | None,
-    coders: int,
-    per_item: int,
-    rng: np.random.Generator,
-) -> Mentions:
-    return blank(model, items or len(data.items), coders, per_item, rng, classes=[*data.classes])
+def anew(data: Mentions, model: Model, size: Size, rng: np.random.Generator) -> Mentions:
+    items = size.items or len(data.items)
+    return blank(model, items, size.coders, size.per_item, rng, classes=[*data.classes])
 
 
 def filled(data: Mentions, drawn: Drawn, rng: np.random.Generator) -> Mentions:

@@ -100,25 +100,21 @@ _PAIR_ADVICE = {
         "choices of the first item",
         _coder_who("picks the first item"),
         "The order of showing matters, which position_bias=True allows for",
-        (),
     ),
     "ties": Advice(
         "ties per coder",
         _coder_who("calls a tie"),
         "Coders differ in their readiness to call a tie, which reliability=True allows for",
-        (),
     ),
     "agreement": Advice(
         "agreement per coder",
         _coder_who("picks the item with the better record"),
         "Coders may differ in care, which reliability=True allows for, or else in taste",
-        (),
     ),
     "pairs": Advice(
         "wins per pair",
         _pair,
         "One scale may not order these items, or the comparisons of a pair may not be independent",
-        (),
     ),
 }
 PAIR_CHECKS = Checks(
@@ -136,7 +132,6 @@ _SET_ADVICE = {
         "choices per place",
         _place,
         "The order of showing matters, which is harmless only if it was shuffled",
-        (),
     ),
     "agreement": _PAIR_ADVICE["agreement"],
 }

@@ -10,7 +10,7 @@ from alma_models.data.best_worst import BestWorst
 from alma_models.data.choices import NOTHING, ChoiceCodes
 from alma_models.data.comparisons import Comparisons
 from alma_models.errors import AlmaError, require_whole
-from alma_models.kinds.base import Modelling, Wording
+from alma_models.kinds.base import Modelling, Size, Wording
 from alma_models.kinds.preferences import acquisition, layout, prediction
 from alma_models.kinds.preferences import tables as summary
 from alma_models.kinds.preferences.checks import PAIR_CHECKS, SET_CHECKS
@@ -128,15 +128,9 @@ class ComparisonModelling(ChoiceModelling[Comparisons]):
         )
 
     def anew(
-        self,
-        data: Comparisons,
-        model: Model,
-        items: int | None,
-        coders: int,
-        per_item: int,
-        rng: np.random.Generator,
+        self, data: Comparisons, model: Model, size: Size, rng: np.random.Generator
     ) -> Comparisons:
-        new = self.blank(model, len(data.items), coders, per_item, rng, ties=data.ties)
+        new = self.blank(model, len(data.items), *size[1:], rng, ties=data.ties)
         return replace(new, items=data.items, features=data.features)
 
 
@@ -160,13 +154,7 @@ class BestWorstModelling(ChoiceModelling[BestWorst]):
         return BestWorst(**record | {"codes": record["codes"]._replace(label=label)})
 
     def anew(
-        self,
-        data: BestWorst,
-        model: Model,
-        items: int | None,
-        coders: int,
-        per_item: int,
-        rng: np.random.Generator,
+        self, data: BestWorst, model: Model, size: Size, rng: np.random.Generator
     ) -> BestWorst:
-        new = self.blank(model, len(data.items), coders, per_item, rng, shown=data.places)
+        new = self.blank(model, len(data.items), *size[1:], rng, shown=data.places)
         return replace(new, items=data.items, features=data.features)

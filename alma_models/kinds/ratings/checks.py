@@ -88,19 +88,16 @@ _ADVICE = {
         lambda row: f"{row.observed:.1%} of the ratings are {row.name}",
         "The ratings are skewed, or pile up at some numbers, so the intervals are rough. Transform "
         f"them, or read a scale of few points as classes, for {either(remedies.ORDERED_CLASSES)}",
-        (),
     ),
     "labels": Advice(
         "the use of the scale by each coder",
         lambda row: f"{row.observed:.1%} of {listed(row.name[:1])}'s ratings are {row.name[1]}",
         "Some coders favour parts of the scale in a way that a bias and a scale miss",
-        (),
     ),
     "disagreement": Advice(
         "disagreement per item",
         lambda row: f"{row.observed:.1%} of the items have a deviation of {row.name}",
         "Items may differ in difficulty, so the intervals of disputed ones may be too narrow",
-        (),
     ),
 }
 CHECKS = Checks({"values": values, "disagreement": disagreement, "labels": labels}, _ADVICE)

@@ -12,7 +12,7 @@ from alma_models.acquisition.pool import NextLabels, Pool, ranked_items
 from alma_models.data.ratings import RatingCodes, Ratings, Ruler
 from alma_models.errors import AlmaError, require_whole
 from alma_models.inference.layout import Block, Layout, Seats, seat
-from alma_models.kinds.base import Modelling, Wording
+from alma_models.kinds.base import Modelling, Size, Wording
 from alma_models.kinds.ratings import prediction
 from alma_models.kinds.ratings import tables as summary
 from alma_models.kinds.ratings.checks import CHECKS
@@ -182,17 +182,9 @@ class RatingModelling(Modelling[Ratings]):
             ruler=Ruler(),
         )
 
-    def anew(
-        self,
-        data: Ratings,
-        model: Model,
-        items: int | None,
-        coders: int,
-        per_item: int,
-        rng: np.random.Generator,
-    ) -> Ratings:
-        source, features = resampled(data, items, rng)
-        new = self.blank(model, len(source), coders, per_item, rng)
+    def anew(self, data: Ratings, model: Model, size: Size, rng: np.random.Generator) -> Ratings:
+        source, features = resampled(data, size.items, rng)
+        new = self.blank(model, len(source), *size[1:], rng)
         return replace(new, features=features, ruler=data.ruler)
 
     def filled(self, data: Ratings, drawn: Drawn, rng: np.random.Generator) -> Ratings:

@@ -10,7 +10,7 @@ from alma_models.data.names import Answers, as_index
 from alma_models.data.numbers import as_numbers
 from alma_models.data.ratings import RatingCodes, Ratings
 from alma_models.errors import AlmaError
-from alma_models.scoring.matching import scored_rows
+from alma_models.scoring.matching import scored_items
 from alma_models.text import counted
 
 
@@ -53,9 +53,9 @@ def score(result: Any, data: Ratings | Answers) -> RatingScore:
     data = data if isinstance(data, Ratings) else _gold_alone(data)
     if result.probabilities is not None:
         raise AlmaError("This result has classes, and the data are ratings. Read both as one kind.")
-    scored, row = scored_rows(result, data)
+    scored, row = scored_items(result, result.labels.index, data)
     answers = result.labels.reindex(columns=["label", "label_low", "label_high"])
-    label, low, high = answers.to_numpy(float)[row].T
+    label, low, high = answers.to_numpy(float)[row[scored]].T
     gold = data.codes.gold[scored]
     varies = np.ptp(label) > 0 and np.ptp(gold) > 0
     return RatingScore(

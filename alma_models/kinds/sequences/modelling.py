@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from alma_models.criticism.statistics import Advice, Checks, Inapplicable, Row, Statistic
-from alma_models.data import NO_ANSWER, Annotations, Codes
+from alma_models.data import Annotations, Codes
 from alma_models.data.classes import declared_classes
 from alma_models.data.expansion import rows_of
 from alma_models.data.sequences import SHAPES, Sequences, Text
 from alma_models.data.span_tables import coder_spans
 from alma_models.data.tags import tag_names
 from alma_models.errors import require_whole
-from alma_models.kinds.base import Modelling, Wording
+from alma_models.kinds.base import Modelling, Size, Wording
 from alma_models.kinds.classes.checks import CHECKS as CLASS_CHECKS
 from alma_models.kinds.classes.tables import matrices, usual_rows
 from alma_models.kinds.sequences import layout, prediction
@@ -147,10 +147,7 @@ class SequenceModelling(Modelling[Sequences]):
         sequence, size = np.arange(len(lengths)).repeat(lengths), len(chosen)
         position = np.arange(size) - (lengths.cumsum() - lengths)[sequence]
         item = np.arange(size, dtype=np.int32).repeat(chosen.shape[1])
-        none, word = (
-            np.full(size, NO_ANSWER, np.int32),
-            rng.integers(words, size=size, dtype=np.int32),
-        )
+        word = rng.integers(words, size=size, dtype=np.int32)
         # Letters alone, so that all have one shape; and counted as common, so that each is itself.
         names = [
             str(number).translate(dict(enumerate("abcdefghij", 48))) for number in range(words)
@@ -159,9 +156,7 @@ class SequenceModelling(Modelling[Sequences]):
             items=pd.MultiIndex.from_arrays([sequence, position], names=["sequence", "position"]),
             coders=pd.RangeIndex(coders, name="coder"),
             classes=tag_names(declared_classes(classes)),  # type: ignore[arg-type]
-            codes=Codes(
-                item, chosen.ravel(), 0 * item, none, none, np.ones(size, np.int64), 0 * none
-            ),
+            codes=Codes.plain(item, chosen.ravel(), 0 * item, size),
             text=Text(word, pd.Index(names), np.full(words, 1000)),
         )
 
@@ -171,20 +166,12 @@ class SequenceModelling(Modelling[Sequences]):
             not_used("length has an entry for each sequence", items=unequal)
 
     def anew(
-        self,
-        data: Sequences,
-        model: Model,
-        items: int | None,
-        coders: int,
-        per_item: int,
-        rng: np.random.Generator,
+        self, data: Sequences, model: Model, size: Size, rng: np.random.Generator
     ) -> Sequences:
         """Each new sequence has the text of a fitted one, unless the model then writes its own."""
-        lengths = np.diff(data.item_edges)
-        source = (
-            np.arange(len(lengths)) if items is None else rng.integers(len(lengths), size=items)
-        )
-        new = self.blank(model, len(source), coders, per_item, rng, length=lengths[source].tolist())
+        lengths, items = np.diff(data.item_edges), size.items
+        source = rng.integers(len(lengths), size=items) if items else np.arange(len(lengths))
+        new = self.blank(model, len(source), *size[1:], rng, length=lengths[source].tolist())
         tokens = rows_of(source, lengths)
         text = data.text._replace(word=data.text.word[tokens], offsets=None)
         features = data.features and data.features.take(tokens)._replace(trained_on=data.features)

@@ -13,6 +13,7 @@ from alma_models.data.sequences import Sequences
 from alma_models.data.span_tables import coder_spans
 from alma_models.data.tags import OUTSIDE, Spans, spans_in, tag_names, tags_of, type_names, type_of
 from alma_models.errors import AlmaError, warn
+from alma_models.scoring.matching import with_f1
 from alma_models.text import counted
 
 
@@ -121,14 +122,9 @@ def _overlap(spans: Spans, others: Spans, size: int) -> np.ndarray:
 
 def _measures(gold: Any, found: Any, exact: Any, *partial: Any) -> dict[str, Any]:
     """From the numbers of spans and of exact matches, and each side's partial ones."""
-    result: dict[str, Any] = {}
-    for prefix, (of_gold, of_found) in zip(
-        ["", "relaxed_"], [(exact, exact), partial], strict=True
-    ):
-        precision, recall = of_found / np.maximum(found, 1), of_gold / np.maximum(gold, 1)
-        f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-300)
-        result |= {f"{prefix}precision": precision, f"{prefix}recall": recall, f"{prefix}f1": f1}
-    return result
+    gold, found = np.maximum(gold, 1), np.maximum(found, 1)
+    relaxed = with_f1(partial[1] / found, partial[0] / gold)
+    return with_f1(exact / found, exact / gold) | {f"relaxed_{k}": v for k, v in relaxed.items()}
 
 
 def _by_coder(data: Sequences, gold: Spans, scored: np.ndarray) -> pd.DataFrame:
