@@ -10,9 +10,9 @@ from .criticism.comparison import compare as compare
 from .criticism.diagnosis import Diagnosis as Diagnosis
 from .criticism.diagnosis import diagnose as diagnose
 from .criticism.elpd import Elpd as Elpd
-from .criticism.folds import kfold as kfold
-from .criticism.importance import loo as loo
-from .criticism.importance import waic as waic
+from .criticism.elpd import kfold as kfold
+from .criticism.elpd import loo as loo
+from .criticism.elpd import waic as waic
 from .criticism.predictive import PredictiveCheck as PredictiveCheck
 from .criticism.predictive import predictive_check as predictive_check
 from .data import Annotations as Annotations

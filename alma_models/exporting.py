@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from alma_models.data.mentions import Mentions
+from alma_models.data import Data
 from alma_models.errors import AlmaError
 from alma_models.files import StrPath, replacing
 from alma_models.kinds.base import Tokens
@@ -12,7 +12,7 @@ from alma_models.kinds.registry import KINDS
 def write_conll(
     result: Any,
     path: StrPath,
-    data: Mentions | None = None,
+    data: Data | None = None,
     *,
     scheme: str | None = None,
     tokens: Tokens | None = None,

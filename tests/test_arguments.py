@@ -302,7 +302,6 @@ def command(tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def asked(command, monkeypatch):
     """What a line asks of the package's functions, which do no work here."""
-    from alma_models.acquisition import next as advising
 
     def run(line, config=""):
         calls.clear()
@@ -330,7 +329,7 @@ def asked(command, monkeypatch):
         "write_report",
     ]:
         monkeypatch.setattr(alma, name, recorder(name))
-    monkeypatch.setattr(advising, "next_labels", recorder("next_labels"))
+    monkeypatch.setattr(alma, "next_labels", recorder("next_labels"))
     ends = {"next": "next_labels", "report": "write_report"}
 
     def until_its_verb(line, config=""):

@@ -21,8 +21,10 @@ def show(said: set[str], message: Warning | str, category: type[Warning], *_: An
 
 
 def say(kind: str, message: object) -> None:
+    print(f"{kind}: {with_flags(str(message))}", file=sys.stderr)
+
+
+def with_flags(message: str) -> str:
     """Messages name Python's keywords as remedies; here those are flags."""
-    as_flags = _KEYWORD.sub(
-        lambda found: f"--{_FLAGS[found[1]]} {found[2] or ''}".rstrip(), str(message)
-    )
-    print(f"{kind}: {printable(as_flags.replace('priors=', '--prior'))}", file=sys.stderr)
+    text = _KEYWORD.sub(lambda found: f"--{_FLAGS[found[1]]} {found[2] or ''}".rstrip(), message)
+    return printable(text.replace("priors=", "--prior"))

@@ -10,12 +10,13 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import alma_models as alma
+from alma_models.configuration.runs import kind_of
 from alma_models.errors import AlmaError, warn
-from alma_models.kinds.registry import KINDS, kinds_of_rule
+from alma_models.kinds.registry import KINDS
 from alma_models.readers.base import Log, ReadOptions, ignored
 from alma_models.readers.files.sheets import open_sheets
 from alma_models.readers.long import FILE, stack
-from alma_models.reading import examine, implied_kind
+from alma_models.reading import examine
 
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write the results into this folder.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
@@ -163,13 +164,9 @@ def _to_predict(files: list[Path], given: dict[str, Any]) -> tuple[Any, dict[str
 
 def _implied_kind(arguments: dict[str, Any]) -> str | None:
     """The kind of data that the command's model, rule or saved fit takes."""
-    if model := arguments.get("model"):
-        return implied_kind(
-            alma.models.resolve(model if isinstance(model, str) else model[0]).kinds
-        )
     if saved := arguments.get("saved"):
         return alma.open_fit(saved).data.kind
-    return implied_kind(kinds_of_rule(arguments.get("rule") or ""))
+    return kind_of({key: arguments[key] for key in ("model", "rule") if arguments.get(key)})
 
 
 def comma_list(text: str) -> list[str]:

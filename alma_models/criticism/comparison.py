@@ -9,9 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 
-from alma_models.criticism.elpd import Elpd, sum_and_error
-from alma_models.criticism.folds import kfold
-from alma_models.criticism.importance import loo, waic, why_kfold
+from alma_models.criticism.elpd import Elpd, kfold, loo, sum_and_error, waic, why_kfold
 from alma_models.data.names import as_index
 from alma_models.errors import AlmaError, UnreliableFitWarning, require_choice, warn
 from alma_models.results.record import Fit, require_fit

@@ -5,18 +5,21 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Data
 from alma_models.data.names import Answers
 from alma_models.errors import require_choice
 from alma_models.files import StrPath
 from alma_models.readers.columns import plain
 from alma_models.text import counted
 
+if TYPE_CHECKING:
+    from alma_models.kinds.base import Kind
+
+Kinds: TypeAlias = "Mapping[str, Kind[Any]]"  # handed down, since the kinds import the readers
 Source: TypeAlias = StrPath | Sequence[StrPath] | pd.DataFrame | np.ndarray
 Tokenizer: TypeAlias = Callable[[str], Iterable[tuple[int, int]]]
 
@@ -206,22 +209,6 @@ class Traits(NamedTuple):
     formats: Mapping[str, Format] = {}  # those that hold this kind alone
     archives: Mapping[str, Callable[..., pd.DataFrame]] = {}  # public sets that are no table
     check: Callable[[Any], list[str]] | None = None  # in place of `checks.overlap_warnings`
-
-
-class KindReader(Protocol):
-    """The last stage, from a long table to the record of one kind."""
-
-    @property
-    def options(self) -> tuple[str, ...]:
-        """The options that it takes, beside the GENERAL ones."""
-
-    @property
-    def traits(self) -> Traits: ...
-
-    def recognises(self, table: pd.DataFrame) -> bool:
-        """Whether a table's own columns show that it is of this kind."""
-
-    def from_table(self, table: pd.DataFrame, log: Log, options: ReadOptions) -> Data: ...
 
 
 def ignored(option: str, reason: str) -> str:

@@ -1,6 +1,6 @@
 """Recognising the format of some tables, and making one long table of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,15 +9,7 @@ import pandas as pd
 from alma_models.errors import AlmaError
 from alma_models.readers import long, wide
 from alma_models.readers.answer_files import answers_by_line
-from alma_models.readers.base import (
-    PER_ITEM,
-    Format,
-    KindReader,
-    Log,
-    LongTable,
-    ReadOptions,
-    Sheet,
-)
+from alma_models.readers.base import PER_ITEM, Format, Kinds, Log, LongTable, ReadOptions, Sheet
 from alma_models.readers.columns import CODER_LIKE, usual_columns
 from alma_models.readers.exports import EXPORTS
 from alma_models.text import counted, listed
@@ -26,7 +18,7 @@ _REMARKS = r"(?i)_?(comments?|notes?|remarks?|meta|metadata|info|gold|truth)"
 _ITEM_LIKE = r"(?i)(item|task|question|example|sample|doc|image|img|q)\w*?[\W_]*\d"
 
 
-def formats_for(kinds: Mapping[str, KindReader]) -> dict[str, Format]:
+def formats_for(kinds: Kinds) -> dict[str, Format]:
     """Every format by its name, with those that belong to one of the kinds."""
     headless = "a line per item and a column per coder, without a header"
     return {
@@ -40,9 +32,7 @@ def formats_for(kinds: Mapping[str, KindReader]) -> dict[str, Format]:
     }
 
 
-def as_long(
-    sheets: Sequence[Sheet], options: ReadOptions, kinds: Mapping[str, KindReader], log: Log
-) -> LongTable:
+def as_long(sheets: Sequence[Sheet], options: ReadOptions, kinds: Kinds, log: Log) -> LongTable:
     """The long table, with the kind that the user asked for or that the table implies."""
     if not any(len(sheet.table) for sheet in sheets):
         raise AlmaError(f"{sheets[0].name} has no rows. Export it again, with its annotations.")
@@ -59,9 +49,7 @@ def as_long(
     return found._replace(kind=found.kind or options.kind or long.kind_of(found.table, kinds))
 
 
-def _common_format(
-    sheets: Sequence[Sheet], options: ReadOptions, kinds: Mapping[str, KindReader], log: Log
-) -> str:
+def _common_format(sheets: Sequence[Sheet], options: ReadOptions, kinds: Kinds, log: Log) -> str:
     if all(sheet.shape == "nested" for sheet in sheets):
         return _orientation(sheets, log)
     found = {_format(sheet, options, kinds, log): sheet.name for sheet in sheets}
@@ -74,7 +62,7 @@ def _common_format(
     return next(iter(found))
 
 
-def _format(sheet: Sheet, options: ReadOptions, kinds: Mapping[str, KindReader], log: Log) -> str:
+def _format(sheet: Sheet, options: ReadOptions, kinds: Kinds, log: Log) -> str:
     table = sheet.table
     if sheet.shape not in ("table", "grid"):
         return "nested JSON" if sheet.shape == "nested" else sheet.shape

@@ -1,6 +1,6 @@
 """Tables with a row per label, and several tables as one, with each annotation counted once."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from pandas.api.types import union_categoricals
 
 from alma_models.data.classes import in_declared_order
 from alma_models.errors import AlmaError
-from alma_models.readers.base import KindReader, Log, LongTable, ReadOptions, Sheet
+from alma_models.readers.base import Kinds, Log, LongTable, ReadOptions, Sheet
 from alma_models.readers.columns import find_column, plain, roles_among, usual_columns
 from alma_models.readers.files.json_files import parse_cell
 from alma_models.text import listed
@@ -23,9 +23,7 @@ _ANNOTATION_IDS = {
 }
 
 
-def convert(
-    sheets: Sequence[Sheet], options: ReadOptions, log: Log, kinds: Mapping[str, KindReader]
-) -> LongTable:
+def convert(sheets: Sequence[Sheet], options: ReadOptions, log: Log, kinds: Kinds) -> LongTable:
     _require_same_roles(sheets, options)
     if len(sheets) == 1 and not is_file(sheets[0].table, options.coder):
         table = sheets[0].table
@@ -52,7 +50,7 @@ def convert(
     return LongTable(table if options.kind else _with_lists(table, options), options)
 
 
-def kind_of(table: pd.DataFrame, kinds: Mapping[str, KindReader]) -> str | None:
+def kind_of(table: pd.DataFrame, kinds: Kinds) -> str | None:
     """The first kind whose own columns the table has."""
     return next((name for name, kind in kinds.items() if kind.recognises(table)), None)
 

@@ -1,4 +1,7 @@
-"""`agreement`: the classical coefficients, with intervals from a Bayesian bootstrap."""
+"""`agreement`: the classical coefficients, with intervals from a Bayesian bootstrap.
+
+The other kinds of data get theirs from `agreement_of`, which reads their labels as classes.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,14 +10,15 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Annotations
+from alma_models.data import Annotations, Codes, Data
+from alma_models.data.annotations import NO_ANSWER
 from alma_models.data.classes import class_key
 from alma_models.data.consensus import ROUNDING
 from alma_models.errors import AlmaError, require_choice, require_whole
 from alma_models.scoring.coincidences import Coincidences, Prior, Voices
 from alma_models.scoring.pairs import MIN_SHARED, Pairs, by_pair, no_pairs
 from alma_models.text import counted, listed, printable, table_text
-from alma_models.unused import carried, not_used
+from alma_models.unused import carried, not_used, used_elsewhere
 
 COEFFICIENTS = ("raw", "cohen_kappa", "fleiss_kappa", "krippendorff_alpha")
 LEVELS = ("nominal", "ordinal", "interval")
@@ -197,3 +201,53 @@ def _reason(name: str, data: Annotations, items: int, pairs: Pairs, min_shared: 
     if name == "cohen_kappa" and pairs.table.empty:
         return f"no two coders share {counted(min_shared, 'item')}. Read alpha instead."
     return "the labels compared are all the same, so chance alone would give full agreement."
+
+
+MOST_VALUES = 3000  # the coincidences take a cell for every two
+_LEAST_ITEMS = 100
+
+
+def agreement_of(
+    data: Data,
+    item: np.ndarray,
+    coder: np.ndarray,
+    label: np.ndarray,
+    most: int | None,
+    level: str = "nominal",
+    whole: Annotations | None = None,
+) -> tuple[Agreement, float]:
+    """The agreement on labels coded as whole numbers, and the share of the items that it used.
+
+    Items are sampled at random where there are more than `most` pairs of labels to compare.
+    `whole` is the same labels with their names and counts, if they are classes already.
+    """
+    sizes = np.bincount(item)
+    usual = np.sort(sizes)[: 1 - MIN_SHARED]  # a few control items are not paired up
+    pairs = float(usual @ (usual + 1) / 2) or 1
+    share = 1.0 if most is None else min(1.0, max(most / pairs, _LEAST_ITEMS / len(sizes)))
+    if share == 1 and whole is not None:
+        with used_elsewhere():
+            return agreement(whole), share
+    counts = np.ones(len(sizes), np.int64) if whole is None else whole.codes.counts
+    rows = np.flatnonzero((np.random.default_rng(0).random(len(sizes)) < share)[item])
+    rows = rows[np.lexsort((label[rows], coder[rows], item[rows]))]
+    (items, item), (values, label) = (
+        np.unique(codes[rows], return_inverse=True) for codes in (item, label)
+    )
+    if len(values) > MOST_VALUES:
+        raise AlmaError("Agreement is not measured: the labels take too many different values.")
+    none = np.full(len(items), NO_ANSWER)
+    classes = Annotations(
+        items=pd.Index(items),
+        coders=data.coders,
+        classes=pd.Index(values),
+        codes=Codes(item, coder[rows], label, none, none, counts[items], 0 * none),
+        anonymous=data.anonymous,
+    )
+    return agreement(classes, level), share
+
+
+def numbered(rows: np.ndarray) -> np.ndarray:
+    """The same number for equal rows."""
+    table = pd.DataFrame(rows)
+    return table.groupby(list(table)).ngroup().to_numpy()

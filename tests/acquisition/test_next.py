@@ -14,7 +14,7 @@ from alma_models.acquisition import pool as next_coders
 from alma_models.acquisition.information import Judges, Leads, about_class, about_lead
 from alma_models.acquisition.next import next_labels
 from alma_models.acquisition.replay import purchase_order, replay
-from alma_models.cli.entry import main
+from alma_models.cli import main
 from alma_models.plots.checks import replay as plot_replay
 from tests.helpers import read
 

@@ -4,7 +4,7 @@ from scipy.special import logsumexp
 
 import alma_models as alma
 from alma_models.criticism.comparison import stacking_weights
-from alma_models.criticism.importance import _psis
+from alma_models.criticism.elpd import _psis
 from alma_models.results import arviz_adapter, pointwise
 from tests.helpers import RAGGED, draws, exact_dawid_skene, joint_by_loops, read, table
 

@@ -8,8 +8,7 @@ from alma_models.data import Annotations, expansion
 from alma_models.kinds.base import Kind, Modelling, Outputs
 from alma_models.kinds.classes import acquisition, reading, scoring
 from alma_models.kinds.classes.rules import RULES, ensemble_labels
-from alma_models.scoring.any_kind import agreement_of
-from alma_models.scoring.coefficients import Agreement
+from alma_models.scoring.coefficients import Agreement, agreement_of
 
 
 def _spread(numbers: np.ndarray) -> str:

@@ -13,8 +13,7 @@ from alma_models.kinds.classes import rules as voting
 from alma_models.kinds.classes.acquisition import by_questions
 from alma_models.kinds.classes.kind import ClassKind
 from alma_models.kinds.label_sets import reading, scoring
-from alma_models.scoring.any_kind import agreement_of, numbered
-from alma_models.scoring.coefficients import Agreement
+from alma_models.scoring.coefficients import Agreement, agreement_of, numbered
 from alma_models.unused import not_used
 
 if TYPE_CHECKING:

@@ -9,8 +9,7 @@ from alma_models.data.mentions import Mentions
 from alma_models.kinds.base import Kind, Modelling, Outputs, Tokens
 from alma_models.kinds.mentions import reading, scoring
 from alma_models.kinds.mentions.conll import coreference_columns
-from alma_models.scoring.any_kind import agreement_of
-from alma_models.scoring.coefficients import Agreement
+from alma_models.scoring.coefficients import Agreement, agreement_of
 from alma_models.unused import not_used
 
 

@@ -14,8 +14,7 @@ from alma_models.data.ranking import ranks
 from alma_models.errors import AlmaError, warn
 from alma_models.kinds.base import Kind, Modelling, Outputs, Placeholder
 from alma_models.kinds.preferences import reading_pairs, reading_sets, scoring
-from alma_models.scoring.any_kind import agreement_of, numbered
-from alma_models.scoring.coefficients import Agreement
+from alma_models.scoring.coefficients import Agreement, agreement_of, numbered
 
 C = TypeVar("C", Comparisons, BestWorst)
 

@@ -14,8 +14,7 @@ from alma_models.kinds.base import Kind, Modelling
 from alma_models.kinds.ratings import scoring
 from alma_models.readers.base import Log, ReadOptions, Traits
 from alma_models.readers.rows import Rows, one_per_item
-from alma_models.scoring.any_kind import agreement_of
-from alma_models.scoring.coefficients import Agreement
+from alma_models.scoring.coefficients import Agreement, agreement_of
 from alma_models.text import counted, listed
 
 _STEPS = 200  # of the grid to which ratings are rounded, to measure agreement

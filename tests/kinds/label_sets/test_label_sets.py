@@ -8,7 +8,7 @@ import pytest
 from scipy.special import logsumexp
 
 import alma_models as alma
-from alma_models.cli.entry import main
+from alma_models.cli import main
 from alma_models.results.pointwise import pointwise
 
 CLASSES = ["w", "x", "y", "z"]
