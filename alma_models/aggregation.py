@@ -3,7 +3,8 @@
 import inspect
 from typing import Any
 
-from alma_models.data import Consensus, Data
+from alma_models.data.base import Data
+from alma_models.data.consensus import Consensus
 from alma_models.errors import AlmaError, require_choice
 from alma_models.kinds.registry import kind_of, kinds_of_rule, rules_for
 from alma_models.reading import Source, as_annotations

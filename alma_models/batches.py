@@ -8,7 +8,7 @@ from os import PathLike
 from typing import Any, TypeVar
 
 from alma_models import models
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.errors import AlmaError, UnreliableFitWarning, warn
 from alma_models.executors import naming, run_all
 from alma_models.fitting import fit

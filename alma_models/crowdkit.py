@@ -14,8 +14,8 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 import alma_models as alma
-from alma_models.data import Annotations, Consensus
-from alma_models.data.consensus import ROUNDING, answer_tables, labels_given
+from alma_models.data.annotations import Annotations
+from alma_models.data.consensus import ROUNDING, Consensus, answer_tables, labels_given
 from alma_models.data.names import locate
 from alma_models.errors import AlmaError, require_choice, warn
 from alma_models.text import counted, listed

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.errors import AlmaError
 from alma_models.files import StrPath, replacing
 from alma_models.kinds.base import Tokens

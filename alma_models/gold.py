@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.errors import AlmaError, require_options
 from alma_models.kinds.base import Kind
 from alma_models.kinds.registry import KINDS, kind_of

@@ -11,7 +11,7 @@ from typing import Any, Literal, overload
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Annotations
+from alma_models.data.annotations import Annotations
 from alma_models.data.best_worst import BestWorst
 from alma_models.data.comparisons import Comparisons
 from alma_models.data.label_sets import LabelSets

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpyro.primitives import Messenger
 
-from alma_models.data import Consensus, Data
+from alma_models.data.base import Data
+from alma_models.data.consensus import Consensus
 from alma_models.data.names import locate
 from alma_models.errors import AlmaError, UnreliableFitWarning, require_options, warn
 from alma_models.inference.binding import BoundModel

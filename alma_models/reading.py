@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, overload
 
-from alma_models.data import Annotations, Data
+from alma_models.data.annotations import Annotations
+from alma_models.data.base import Data
 from alma_models.data.best_worst import BestWorst
 from alma_models.data.comparisons import Comparisons
 from alma_models.data.label_sets import LabelSets

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from numpyro import handlers
 
 from alma_models import models
-from alma_models.data import Annotations
+from alma_models.data.annotations import Annotations
 from alma_models.data.best_worst import BestWorst
 from alma_models.data.comparisons import Comparisons
 from alma_models.data.features import Features

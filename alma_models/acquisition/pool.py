@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.data.names import as_index, id_text, locate
 from alma_models.errors import AlmaError
 from alma_models.text import table_text

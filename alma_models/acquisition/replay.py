@@ -12,7 +12,7 @@ from numpyro.infer.hmc import HMCState
 
 from alma_models import models
 from alma_models.acquisition.markets import Market, Standing, turns
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.errors import AlmaError, UnreliableFitWarning, require_choice, require_whole, warn
 from alma_models.inference.binding import BoundModel, PlacedModel
 from alma_models.inference.chains import Chains

@@ -23,7 +23,8 @@ from alma_models.cli.folders import Folder, Names, is_same, require_no_input
 from alma_models.cli.messages import with_flags
 from alma_models.cli.options import reads_files
 from alma_models.cli.recognition import FIT, LABELS, NEXT, REPORT
-from alma_models.data import Annotations, Data
+from alma_models.data.annotations import Annotations
+from alma_models.data.base import Data
 from alma_models.errors import AlmaError, require_choice
 from alma_models.files import replacing, write_csv
 from alma_models.kinds.registry import kind_of

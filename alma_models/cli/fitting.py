@@ -19,7 +19,7 @@ from alma_models.cli.recognition import COMPARISON, FIT, REPORT
 from alma_models.configuration.config import Config, read_config
 from alma_models.configuration.runs import arguments_of, require_possible
 from alma_models.configuration.schema import Table, require_comparison
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.errors import AlmaError, require_choice, warn
 from alma_models.files import write_csv
 from alma_models.text import printable, table_text

@@ -12,8 +12,8 @@ import pandas as pd
 import alma_models as alma
 from alma_models.cli.folders import Folder, Writers
 from alma_models.cli.recognition import FIT, LABELS, REPORT
-from alma_models.data import Consensus, Data
-from alma_models.data.consensus import tables_in
+from alma_models.data.base import Data
+from alma_models.data.consensus import Consensus, tables_in
 from alma_models.errors import AlmaError, warn
 from alma_models.exporting import write_conll
 from alma_models.files import csv_text, write_csv

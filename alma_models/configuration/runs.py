@@ -4,7 +4,7 @@ from typing import Any
 
 import alma_models as alma
 from alma_models.configuration.schema import LEAST, Table, require_keywords
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.errors import AlmaError, require_choice, require_whole
 from alma_models.kinds.registry import KINDS, kinds_of_rule, rules_for
 from alma_models.reading import implied_kind

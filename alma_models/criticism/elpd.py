@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_softmax, logsumexp
 
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.errors import AlmaError, UnreliableFitWarning, require_whole, warn
 from alma_models.executors import run_all
 from alma_models.inference.binding import BoundModel

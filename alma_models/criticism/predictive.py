@@ -11,7 +11,8 @@ from numpyro import handlers
 
 from alma_models import models
 from alma_models.criticism.statistics import Checks, Inapplicable, Statistic
-from alma_models.data import Annotations, Codes, Data
+from alma_models.data.annotations import Annotations, Codes
+from alma_models.data.base import Data
 from alma_models.data.expansion import rows_of
 from alma_models.errors import AlmaError, require_choice, require_whole
 from alma_models.inference.binding import BoundModel
@@ -23,7 +24,8 @@ from alma_models.inference.posterior import Posterior
 from alma_models.inference.problem import LABEL, Program, Values
 from alma_models.kinds.base import refusal
 from alma_models.kinds.registry import kind_of
-from alma_models.likelihoods import Design, LatentClass
+from alma_models.likelihoods.design import Design
+from alma_models.likelihoods.latent_class import LatentClass
 from alma_models.results.record import Fit
 from alma_models.scoring.coefficients import QUANTILES
 from alma_models.text import printable, table_text

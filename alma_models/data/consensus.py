@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alma_models.data.annotations import NO_ANSWER, Annotations
-from alma_models.data.base import Data
+from alma_models.data.annotations import Annotations
+from alma_models.data.base import NO_ANSWER, Data
 from alma_models.text import counted, table_text
 
 ROUNDING = 1e-12  # shares closer than this are equal

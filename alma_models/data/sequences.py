@@ -8,8 +8,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from alma_models.data.annotations import NO_ANSWER, Annotations
-from alma_models.data.base import digest
+from alma_models.data.annotations import Annotations
+from alma_models.data.base import NO_ANSWER, digest
 from alma_models.data.names import outer_codes
 from alma_models.data.tags import OUTSIDE, is_legal, preceding, type_names
 from alma_models.text import counted, listed

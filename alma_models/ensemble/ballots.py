@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from alma_models.data import NO_ANSWER, Annotations
-from alma_models.data.annotations import tally
+from alma_models.data.annotations import Annotations, tally
+from alma_models.data.base import NO_ANSWER
 from alma_models.data.names import locate
 from alma_models.errors import AlmaError
 from alma_models.text import listed

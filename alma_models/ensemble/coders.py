@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, ndtri
 
-from alma_models.data import Annotations
-from alma_models.data.annotations import tally
+from alma_models.data.annotations import Annotations, tally
 from alma_models.data.consensus import labels_given
 from alma_models.ensemble.ballots import Ballots, normalised
 from alma_models.ensemble.pooling import crowd_accuracy

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from alma_models.data import NO_ANSWER, Annotations
+from alma_models.data.annotations import Annotations
+from alma_models.data.base import NO_ANSWER
 from alma_models.ensemble.ballots import Ballots
 from alma_models.ensemble.calibration import Calibration, Panel
 from alma_models.ensemble.members import opinions_on

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import exprel, logsumexp
 
-from alma_models.data import NO_ANSWER, Annotations
-from alma_models.data.annotations import tally
+from alma_models.data.annotations import Annotations, tally
+from alma_models.data.base import NO_ANSWER
 from alma_models.ensemble.ballots import Ballots
 from alma_models.ensemble.calibration import Calibration, Panel
 from alma_models.ensemble.members import Opinion

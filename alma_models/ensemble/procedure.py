@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Annotations
+from alma_models.data.annotations import Annotations
 from alma_models.data.consensus import TIE_MARGIN, answer_tables
 from alma_models.ensemble.ballots import Ballots, CoderGroups, voices_of
 from alma_models.ensemble.calibration import Panel

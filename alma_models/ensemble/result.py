@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from alma_models.data import Consensus
+from alma_models.data.consensus import Consensus
 from alma_models.text import counted, listed, printable, table_text
 
 SURE = 0.95

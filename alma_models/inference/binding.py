@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from alma_models.data import NO_ANSWER, Data
+from alma_models.data.base import NO_ANSWER, Data
 from alma_models.errors import AlmaError
 from alma_models.inference._jax import is_lost_connection
 from alma_models.inference.devices import (

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from numpyro import handlers
 
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.errors import gathering
 from alma_models.inference.binding import BoundModel
 from alma_models.inference.compiling import tracing

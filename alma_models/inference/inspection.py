@@ -19,8 +19,9 @@ from alma_models.inference.compiling import tracing
 from alma_models.inference.layout import Block
 from alma_models.inference.problem import LABEL, Program, Values, is_latent
 from alma_models.inference.structure import Flow, Site, Structure, unwrapped
-from alma_models.likelihoods import Design, LatentClass
 from alma_models.likelihoods.base import Likelihood
+from alma_models.likelihoods.design import Design
+from alma_models.likelihoods.latent_class import LatentClass
 from alma_models.likelihoods.mixtures import DirichletMixture
 from alma_models.likelihoods.summing import FLOORED_LOG, SUM_OUT
 from alma_models.models import Model

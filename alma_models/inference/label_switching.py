@@ -13,7 +13,7 @@ import numpy as np
 from numpyro.infer.util import log_density
 from scipy.optimize import linear_sum_assignment
 
-from alma_models.data import NO_ANSWER
+from alma_models.data.base import NO_ANSWER
 from alma_models.inference.binding import BoundModel, PlacedModel
 from alma_models.inference.compiling import compiled
 from alma_models.inference.devices import place

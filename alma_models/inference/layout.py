@@ -15,10 +15,11 @@ import jax
 import numpy as np
 import pandas as pd
 
-from alma_models.data import NO_ANSWER, Annotations
+from alma_models.data.annotations import Annotations
+from alma_models.data.base import NO_ANSWER
 from alma_models.data.expansion import rows_of
 from alma_models.data.features import Features
-from alma_models.likelihoods import Design
+from alma_models.likelihoods.design import Design
 from alma_models.likelihoods.features import FeatureRows
 
 BLOCK_CELLS = 2_000_000  # labels x classes: a block's gathered emissions then stay near the cache

@@ -12,7 +12,7 @@ from numpyro import handlers
 
 from alma_models.inference.devices import SHARD
 from alma_models.inference.layout import Block
-from alma_models.likelihoods import Design
+from alma_models.likelihoods.design import Design
 from alma_models.models import Model
 
 LABEL = "label"  # the site at which every model observes its labels

@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 from typing_extensions import TypeVar
 
-from alma_models.data import Consensus, Data
+from alma_models.data.base import Data
+from alma_models.data.consensus import Consensus
 from alma_models.errors import AlmaError
 from alma_models.readers.base import Log, ReadOptions, Traits
 

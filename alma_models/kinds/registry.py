@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from alma_models.data import Consensus
+from alma_models.data.consensus import Consensus
 from alma_models.kinds.base import D, Kind, refusal
 from alma_models.kinds.classes.kind import ClassKind
 from alma_models.kinds.label_sets.kind import LabelSetKind

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import numpyro
 
-from alma_models.data import Annotations
+from alma_models.data.annotations import Annotations
 from alma_models.errors import require_choice
 from alma_models.likelihoods.features import FeatureRows
 

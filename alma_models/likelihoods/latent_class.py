@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 from numpyro.distributions import constraints
 
-from alma_models.data import NO_ANSWER
+from alma_models.data.base import NO_ANSWER
 from alma_models.errors import AlmaError
 from alma_models.likelihoods.base import Likelihood
 from alma_models.likelihoods.design import Design

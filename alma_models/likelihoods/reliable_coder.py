@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from alma_models.data import NO_ANSWER
+from alma_models.data.base import NO_ANSWER
 from alma_models.likelihoods import trellis
 from alma_models.likelihoods.chain_design import ChainDesign
 from alma_models.likelihoods.summing import IMPOSSIBLE

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 from numpyro.distributions import constraints
 
-from alma_models.data import NO_ANSWER
+from alma_models.data.base import NO_ANSWER
 from alma_models.data.tags import OUTSIDE, type_of
 from alma_models.likelihoods import trellis
 from alma_models.likelihoods.base import Likelihood

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.errors import require_choice
 from alma_models.kinds.registry import kind_of
 from alma_models.models.declaration import Model as Model

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.errors import AlmaError, require_choice
 
 

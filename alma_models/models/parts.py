@@ -8,7 +8,7 @@ from jax.lax import stop_gradient
 from jax.nn import log_sigmoid
 from jaxtyping import Array, Float
 
-from alma_models.likelihoods import Design
+from alma_models.likelihoods.design import Design
 
 FEW_CLASSES = 5
 

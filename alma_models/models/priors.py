@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from alma_models.data import Annotations, Data
+from alma_models.data.annotations import Annotations
+from alma_models.data.base import Data
 from alma_models.data.classes import match_classes
 from alma_models.data.names import locate
 from alma_models.errors import AlmaError

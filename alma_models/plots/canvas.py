@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from alma_models.data import Annotations
+from alma_models.data.annotations import Annotations
 from alma_models.data.classes import match_classes
 from alma_models.errors import AlmaError
 from alma_models.results.record import Fit, require_fit

@@ -7,7 +7,7 @@ from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 from scipy.stats import beta
 
 from alma_models.criticism.predictive import PredictiveCheck
-from alma_models.data import Annotations
+from alma_models.data.annotations import Annotations
 from alma_models.errors import AlmaError, require_whole
 from alma_models.kinds.classes.scoring import Result, confidence_and_credit
 from alma_models.plots import canvas

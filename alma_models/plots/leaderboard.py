@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from alma_models.data import Consensus
+from alma_models.data.consensus import Consensus
 from alma_models.data.ranking import best_first
 from alma_models.errors import AlmaError, require_whole
 from alma_models.plots import canvas

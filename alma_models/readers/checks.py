@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Data
-from alma_models.data.base import ItemLabels
+from alma_models.data.base import Data, ItemLabels
 from alma_models.readers.base import Log
 from alma_models.text import counted, listed
 

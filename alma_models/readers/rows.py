@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from alma_models.data import NO_ANSWER
+from alma_models.data.base import NO_ANSWER
 from alma_models.data.names import Answers, as_index, code_keys, code_names, locate, recode
 from alma_models.errors import AlmaError
 from alma_models.readers.base import PER_ITEM, Log, ReadOptions

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.errors import warn
 from alma_models.inference.binding import BoundModel
 from alma_models.inference.memory import gigabytes

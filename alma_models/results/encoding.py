@@ -10,7 +10,7 @@ from typing import Any, get_args, get_type_hints
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.errors import warn
 
 Arrays = dict[str, np.ndarray]

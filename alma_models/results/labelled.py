@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.structure import GIVEN_LABEL
 

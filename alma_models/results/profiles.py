@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Annotations
+from alma_models.data.annotations import Annotations
 from alma_models.data.consensus import labels_given
 from alma_models.data.names import multi_index
 from alma_models.inference.binding import PlacedModel

@@ -6,7 +6,7 @@ from typing import Any, Generic
 
 import pandas as pd
 
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.data.consensus import tables_in
 from alma_models.errors import AlmaError
 from alma_models.files import StrPath

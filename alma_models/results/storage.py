@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from alma_models import models
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.errors import AlmaError
 from alma_models.files import StrPath, replacing
 from alma_models.inference.posterior import Posterior, draws_given_counts

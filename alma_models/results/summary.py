@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import pandas as pd
 
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.inference.types import Run
 from alma_models.text import counted, printable, table_text
 

@@ -10,8 +10,8 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Annotations, Codes, Data
-from alma_models.data.annotations import NO_ANSWER
+from alma_models.data.annotations import Annotations, Codes
+from alma_models.data.base import NO_ANSWER, Data
 from alma_models.data.classes import class_key
 from alma_models.data.consensus import ROUNDING
 from alma_models.errors import AlmaError, require_choice, require_whole

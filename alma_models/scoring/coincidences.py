@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy  # its modules load on first use, which keeps `read` quick
 
-from alma_models.data import Annotations
+from alma_models.data.annotations import Annotations
 
 
 class Voices(NamedTuple):

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy  # its modules load on first use, which keeps `read` quick
 
-from alma_models.data import Annotations
-from alma_models.data.annotations import tally
+from alma_models.data.annotations import Annotations, tally
 from alma_models.data.consensus import ROUNDING
 from alma_models.data.names import multi_index
 from alma_models.errors import warn

@@ -15,7 +15,7 @@ from scipy import sparse
 import alma_models as alma
 from alma_models import models
 from alma_models.cli import main
-from alma_models.data import Consensus
+from alma_models.data.consensus import Consensus
 from alma_models.inference.binding import BoundModel
 from alma_models.inference.methods.adam import lost_classes
 from alma_models.readers.features import read_features

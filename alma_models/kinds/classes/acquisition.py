@@ -6,7 +6,8 @@ import numpy as np
 
 from alma_models.acquisition.information import about_class
 from alma_models.acquisition.pool import NextLabels, Pool, ranked_items
-from alma_models.data import NO_ANSWER, Annotations
+from alma_models.data.annotations import Annotations
+from alma_models.data.base import NO_ANSWER
 from alma_models.kinds.classes.rules import ensemble_labels
 from alma_models.unused import not_used
 

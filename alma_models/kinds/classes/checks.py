@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from alma_models.criticism.statistics import Advice, Checks, Inapplicable, Row, Statistic
-from alma_models.data import Annotations
-from alma_models.data.annotations import tally
+from alma_models.data.annotations import Annotations, tally
 from alma_models.data.names import multi_index
 from alma_models.models import remedies
 from alma_models.scoring.coincidences import Voices

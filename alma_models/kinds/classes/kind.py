@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from alma_models.data import Annotations, expansion
+from alma_models.data import expansion
+from alma_models.data.annotations import Annotations
 from alma_models.kinds.base import Kind, Modelling, Outputs
 from alma_models.kinds.classes import acquisition, reading, scoring
 from alma_models.kinds.classes.rules import RULES, ensemble_labels

@@ -9,7 +9,8 @@ import pandas as pd
 
 from alma_models.acquisition.information import about_class
 from alma_models.acquisition.markets import Standing, mean_or_nan, turns
-from alma_models.data import NO_ANSWER, Annotations, Codes
+from alma_models.data.annotations import Annotations, Codes
+from alma_models.data.base import NO_ANSWER
 from alma_models.data.classes import declared_classes
 from alma_models.data.consensus import ROUNDING
 from alma_models.data.expansion import expanded
@@ -23,7 +24,7 @@ from alma_models.kinds.base import Modelling, Size, Wording
 from alma_models.kinds.classes import prediction
 from alma_models.kinds.classes import tables as summary
 from alma_models.kinds.classes.checks import CHECKS
-from alma_models.likelihoods import Design
+from alma_models.likelihoods.design import Design
 from alma_models.models import Model
 from alma_models.report.fields import Doubts, labels_of, lowest, usual, votes
 from alma_models.report.tables import Field, percent, whole

@@ -14,9 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
-from alma_models.data import NO_ANSWER, Annotations, Codes, Consensus, Data
+from alma_models.data.annotations import Annotations, Codes
+from alma_models.data.base import NO_ANSWER, Data
 from alma_models.data.classes import match_classes
-from alma_models.data.consensus import TIE_MARGIN, answer_tables
+from alma_models.data.consensus import TIE_MARGIN, Consensus, answer_tables
 from alma_models.data.names import extended, locate, recode
 from alma_models.errors import AlmaError
 from alma_models.inference.devices import DeviceChoice

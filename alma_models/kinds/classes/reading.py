@@ -6,7 +6,8 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
-from alma_models.data import NO_ANSWER, Annotations, Codes
+from alma_models.data.annotations import Annotations, Codes
+from alma_models.data.base import NO_ANSWER
 from alma_models.data.classes import MOST_CLASSES, code_answers, code_labels, declared_order
 from alma_models.data.names import code_names
 from alma_models.errors import AlmaError

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alma_models.data import NO_ANSWER, Annotations, Consensus
-from alma_models.data.consensus import ROUNDING, answer_tables, labels_given
+from alma_models.data.annotations import Annotations
+from alma_models.data.base import NO_ANSWER
+from alma_models.data.consensus import ROUNDING, Consensus, answer_tables, labels_given
 from alma_models.errors import AlmaError, require_whole
 from alma_models.unused import FEATURES, carried, not_used
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
-from alma_models.data import NO_ANSWER, Annotations, Codes
-from alma_models.data.annotations import tally
+from alma_models.data.annotations import Annotations, Codes, tally
+from alma_models.data.base import NO_ANSWER
 from alma_models.data.classes import code_answers, match_classes
 from alma_models.data.consensus import ROUNDING
 from alma_models.data.names import as_index, locate

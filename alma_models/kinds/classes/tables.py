@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Annotations
+from alma_models.data.annotations import Annotations
 from alma_models.data.consensus import TIE_MARGIN, answer_tables
 from alma_models.inference.binding import PlacedModel
 from alma_models.inference.evaluation import CALL_WORK, mean_by_item

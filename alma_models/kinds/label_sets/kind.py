@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from alma_models.acquisition.pool import NextLabels, Pool
-from alma_models.data import Consensus
-from alma_models.data.consensus import ROUNDING, TIE_MARGIN, labels_given
+from alma_models.data.consensus import ROUNDING, TIE_MARGIN, Consensus, labels_given
 from alma_models.data.label_sets import LabelSets
 from alma_models.kinds.base import Kind, Modelling, Outputs
 from alma_models.kinds.classes import rules as voting

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alma_models.data import NO_ANSWER, Consensus
+from alma_models.data.base import NO_ANSWER
 from alma_models.data.classes import match_classes
-from alma_models.data.consensus import TIE_MARGIN
+from alma_models.data.consensus import TIE_MARGIN, Consensus
 from alma_models.data.label_sets import LabelSets, SetCodes
 from alma_models.errors import AlmaError
 from alma_models.inference import layout

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alma_models.data import NO_ANSWER
+from alma_models.data.base import NO_ANSWER
 from alma_models.data.classes import match_classes
 from alma_models.data.consensus import ROUNDING
 from alma_models.data.label_sets import LabelSets

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.data.entities import NO_ENTITY
 from alma_models.data.mentions import Mentions
 from alma_models.data.names import id_text, locate

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from alma_models.data import Consensus, Data
-from alma_models.data.consensus import ROUNDING, labels_given
+from alma_models.data.base import Data
+from alma_models.data.consensus import ROUNDING, Consensus, labels_given
 from alma_models.data.entities import mention_tables
 from alma_models.data.mentions import Mentions
 from alma_models.kinds.base import Kind, Modelling, Outputs, Tokens

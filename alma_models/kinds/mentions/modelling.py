@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from alma_models.criticism.statistics import Checks
-from alma_models.data import Consensus
+from alma_models.data.consensus import Consensus
 from alma_models.data.mentions import Mentions
 from alma_models.data.names import extended
 from alma_models.errors import AlmaError

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alma_models.data import NO_ANSWER
+from alma_models.data.base import NO_ANSWER
 from alma_models.data.mentions import NEW, OLD, Judgements, Mentions, Places, class_and_target
 from alma_models.data.names import (
     code_keys,

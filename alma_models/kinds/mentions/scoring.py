@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy  # its modules load on first use, which keeps `read` quick
 
-from alma_models.data import NO_ANSWER
+from alma_models.data.base import NO_ANSWER
 from alma_models.data.consensus import ROUNDING
 from alma_models.data.entities import NO_ENTITY, follow_links
 from alma_models.data.mentions import Mentions, class_and_target

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from alma_models.data import NO_ANSWER
+from alma_models.data.base import NO_ANSWER
 from alma_models.data.classes import declared_classes
 from alma_models.data.mentions import NEW, NOT_REFERRING, OLD, Judgements, Mentions, Places
 from alma_models.data.names import outer_codes

@@ -5,11 +5,10 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Consensus
 from alma_models.data.best_worst import BestWorst
 from alma_models.data.choices import NOTHING
 from alma_models.data.comparisons import TIE, Comparisons
-from alma_models.data.consensus import labels_given
+from alma_models.data.consensus import Consensus, labels_given
 from alma_models.data.ranking import ranks
 from alma_models.errors import AlmaError, warn
 from alma_models.kinds.base import Kind, Modelling, Outputs, Placeholder

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpyro import handlers
 
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.data.choices import NOTHING, Choices
 from alma_models.data.comparisons import OUTCOMES, Comparisons
 from alma_models.data.features import Features

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Consensus
-from alma_models.data.consensus import ROUNDING, labels_given
+from alma_models.data.consensus import ROUNDING, Consensus, labels_given
 from alma_models.data.numbers import as_numbers
 from alma_models.data.ranking import ranks
 from alma_models.data.ratings import RatingCodes, Ratings, usual_range

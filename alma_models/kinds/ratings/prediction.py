@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from alma_models.data import Consensus, Data
+from alma_models.data.base import Data
+from alma_models.data.consensus import Consensus
 from alma_models.data.names import extended, locate
 from alma_models.data.ratings import RatingCodes, Ratings
 from alma_models.inference.binding import PlacedModel

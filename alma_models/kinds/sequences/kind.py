@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from alma_models.data import Consensus, Data
-from alma_models.data.consensus import ROUNDING
+from alma_models.data.base import Data
+from alma_models.data.consensus import ROUNDING, Consensus
 from alma_models.data.sequences import Sequences
 from alma_models.data.span_tables import sequence_tables
 from alma_models.kinds.base import Kind, Modelling, Outputs, Tables, Tokens

@@ -10,8 +10,8 @@ import numpy as np
 from alma_models.data.sequences import Sequences
 from alma_models.inference import layout as blocks
 from alma_models.inference.layout import Block, Layout
-from alma_models.likelihoods import Design
 from alma_models.likelihoods.chain_design import ChainDesign
+from alma_models.likelihoods.design import Design
 
 
 def whole(data: Sequences) -> Block:

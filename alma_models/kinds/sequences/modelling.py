@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from alma_models.criticism.statistics import Advice, Checks, Inapplicable, Row, Statistic
-from alma_models.data import Annotations, Codes
+from alma_models.data.annotations import Annotations, Codes
 from alma_models.data.classes import declared_classes
 from alma_models.data.expansion import rows_of
 from alma_models.data.sequences import SHAPES, Sequences, Text

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Consensus
+from alma_models.data.consensus import Consensus
 from alma_models.data.names import extended
 from alma_models.data.sequences import Sequences, Text
 from alma_models.errors import AlmaError

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from alma_models.data import NO_ANSWER, Codes
+from alma_models.data.annotations import Codes
+from alma_models.data.base import NO_ANSWER
 from alma_models.data.classes import code_labels
 from alma_models.data.names import code_keys, code_names, factorize, multi_index
 from alma_models.data.sequences import Sequences, Text, broken_moves, runs

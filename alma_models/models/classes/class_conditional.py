@@ -4,7 +4,8 @@ import numpyro
 import numpyro.distributions as dist
 from jax import Array
 
-from alma_models.likelihoods import Design, LatentClass
+from alma_models.likelihoods.design import Design
+from alma_models.likelihoods.latent_class import LatentClass
 from alma_models.models.classes.one_coin import Priors, coin_priors
 from alma_models.models.declaration import model
 from alma_models.models.parts import even_errors, sample_prevalence

@@ -8,8 +8,9 @@ import numpyro.distributions as dist
 from jax import Array
 from numpy.typing import ArrayLike
 
-from alma_models.data import Annotations
-from alma_models.likelihoods import Design, LatentClass
+from alma_models.data.annotations import Annotations
+from alma_models.likelihoods.design import Design
+from alma_models.likelihoods.latent_class import LatentClass
 from alma_models.models.declaration import model
 from alma_models.models.parts import sample_prevalence
 from alma_models.models.priors import ByClass, ByCoder, by_class, confusion_rows

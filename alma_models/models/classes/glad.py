@@ -6,7 +6,9 @@ import numpyro
 import numpyro.distributions as dist
 from jax import Array
 
-from alma_models.likelihoods import Design, LatentClass, floored_log
+from alma_models.likelihoods.design import Design
+from alma_models.likelihoods.latent_class import LatentClass
+from alma_models.likelihoods.summing import floored_log
 from alma_models.models.classes.carpenter import Priors, difficulty_priors
 from alma_models.models.declaration import model
 from alma_models.models.parts import log_even_errors, sample_prevalence

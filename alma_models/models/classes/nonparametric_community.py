@@ -4,7 +4,7 @@ import numpyro
 from jax import Array
 
 from alma_models.errors import require_whole
-from alma_models.likelihoods import Design
+from alma_models.likelihoods.design import Design
 from alma_models.likelihoods.mixtures import TruncatedProcess
 from alma_models.models.classes.community import (
     EVENT_DIMS,

@@ -7,8 +7,9 @@ import numpyro
 import numpyro.distributions as dist
 from jax import Array
 
-from alma_models.data import Annotations
-from alma_models.likelihoods import Design, LatentClass
+from alma_models.data.annotations import Annotations
+from alma_models.likelihoods.design import Design
+from alma_models.likelihoods.latent_class import LatentClass
 from alma_models.models.declaration import model
 from alma_models.models.parts import even_errors, sample_prevalence
 from alma_models.models.priors import (

@@ -7,9 +7,10 @@ import numpyro
 import numpyro.distributions as dist
 from jax import Array
 
-from alma_models.data import Annotations
-from alma_models.likelihoods import Design, floored_log
+from alma_models.data.annotations import Annotations
 from alma_models.likelihoods.classifier import Autoencoded
+from alma_models.likelihoods.design import Design
+from alma_models.likelihoods.summing import floored_log
 from alma_models.models.declaration import model
 from alma_models.models.learning.layers import Layer
 from alma_models.models.priors import ByCoder

@@ -8,10 +8,10 @@ import numpyro
 import numpyro.distributions as dist
 from jax import Array
 
-from alma_models.data import Annotations
+from alma_models.data.annotations import Annotations
 from alma_models.errors import require_whole
-from alma_models.likelihoods import Design
 from alma_models.likelihoods.classifier import CrowdLayer
+from alma_models.likelihoods.design import Design
 from alma_models.models.declaration import model
 from alma_models.models.learning.crowd_layer import SPREAD
 from alma_models.models.learning.layers import Layer

@@ -8,10 +8,11 @@ import numpyro
 import numpyro.distributions as dist
 from jax import Array
 
-from alma_models.data import Annotations, Data
+from alma_models.data.annotations import Annotations
+from alma_models.data.base import Data
 from alma_models.errors import AlmaError, require_choice
-from alma_models.likelihoods import Design
 from alma_models.likelihoods.classifier import CrowdLayer
+from alma_models.likelihoods.design import Design
 from alma_models.likelihoods.ratings import RatingDesign, SquaredError
 from alma_models.models.declaration import model
 from alma_models.models.learning.layers import Layer

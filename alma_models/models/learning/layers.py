@@ -7,8 +7,8 @@ import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, Float
 
-from alma_models.data import Annotations
-from alma_models.likelihoods import Design
+from alma_models.data.annotations import Annotations
+from alma_models.likelihoods.design import Design
 from alma_models.models.priors import ByCoder, by_coder, positive, usual_row
 
 

@@ -16,13 +16,13 @@ import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, Float
 
-from alma_models.data import Data
+from alma_models.data.base import Data
 from alma_models.data.features import Features
 from alma_models.errors import AlmaError, require_choice, require_whole
-from alma_models.likelihoods import Design, floored_log
-from alma_models.likelihoods.design import nested_plates
+from alma_models.likelihoods.design import Design, nested_plates
 from alma_models.likelihoods.dropout import dropout, training_key
 from alma_models.likelihoods.features import FeatureRows
+from alma_models.likelihoods.summing import floored_log
 from alma_models.models.learning.settings import UserNetwork
 from alma_models.models.parts import sample_prevalence
 from alma_models.models.priors import positive

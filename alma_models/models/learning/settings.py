@@ -7,7 +7,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-from alma_models.data import Annotations
+from alma_models.data.annotations import Annotations
 from alma_models.data.classes import match_classes
 from alma_models.data.names import as_index, locate
 from alma_models.errors import AlmaError

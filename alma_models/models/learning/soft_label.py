@@ -7,9 +7,9 @@ import numpy as np
 import numpyro
 from jax import Array
 
-from alma_models.data import Annotations
-from alma_models.likelihoods import Design
+from alma_models.data.annotations import Annotations
 from alma_models.likelihoods.classifier import SoftLabels
+from alma_models.likelihoods.design import Design
 from alma_models.models.declaration import model
 from alma_models.models.learning.networks import (
     DROPOUT,

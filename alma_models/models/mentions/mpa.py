@@ -9,7 +9,9 @@ import numpyro.distributions as dist
 from jax import Array
 
 from alma_models.data.mentions import Candidates
-from alma_models.likelihoods import Design, LatentClass, floored_log
+from alma_models.likelihoods.design import Design
+from alma_models.likelihoods.latent_class import LatentClass
+from alma_models.likelihoods.summing import floored_log
 from alma_models.models.declaration import model
 from alma_models.models.priors import ByCoder, coins
 

@@ -8,8 +8,8 @@ import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, Float
 
-from alma_models.likelihoods import floored_log, sum_out
 from alma_models.likelihoods.chain_design import ChainDesign
+from alma_models.likelihoods.summing import floored_log, sum_out
 from alma_models.models.parts import even_errors
 
 Rows = Float[np.ndarray, "coder class label"]  # the concentrations of a prior

@@ -10,9 +10,9 @@ from jax import Array
 
 from alma_models.data.sequences import Sequences
 from alma_models.errors import AlmaError, warn
-from alma_models.likelihoods import floored_log
 from alma_models.likelihoods.chain_design import ChainDesign
 from alma_models.likelihoods.reliable_coder import ReliableCoder
+from alma_models.likelihoods.summing import floored_log
 from alma_models.models.declaration import model
 from alma_models.models.priors import positive
 from alma_models.text import counted

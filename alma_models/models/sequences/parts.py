@@ -6,9 +6,8 @@ import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, Float
 
-from alma_models.likelihoods import floored_log
 from alma_models.likelihoods.chain_design import ChainDesign
-from alma_models.likelihoods.summing import IMPOSSIBLE
+from alma_models.likelihoods.summing import IMPOSSIBLE, floored_log
 
 _SITES = {"word": "words", "shape": "shapes", "suffix": "suffixes"}
 EVENT_DIMS = {"after_outside": ["from_outside"], "after_span": ["from_span"]}
