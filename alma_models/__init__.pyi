@@ -24,7 +24,7 @@ from .data.label_sets import LabelSets as LabelSets
 from .data.mentions import Mentions as Mentions
 from .data.ratings import Ratings as Ratings
 from .data.sequences import Sequences as Sequences
-from .ensemble import BestLabels as BestLabels
+from .ensemble.result import BestLabels as BestLabels
 from .errors import AlmaError as AlmaError
 from .errors import AlmaWarning as AlmaWarning
 from .errors import UnreliableFitWarning as UnreliableFitWarning

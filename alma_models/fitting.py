@@ -1,9 +1,11 @@
 """`fit`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from alma_models import models
+from alma_models.data.base import Data
 from alma_models.errors import AlmaError, UnreliableFitWarning, warn
 from alma_models.inference.binding import BoundModel
 from alma_models.inference.devices import DeviceChoice
@@ -16,6 +18,7 @@ from alma_models.reading import Source, as_annotations
 from alma_models.results.record import Fit, open_fit
 from alma_models.results.summary import verdict
 from alma_models.results.warm_start import starting_concentrations
+from alma_models.unused import not_used
 
 
 def fit(
@@ -40,8 +43,9 @@ def fit(
         This may also be anything that `read` takes without options.
     model : str, Model or function, optional
         A name, a configured model from `alma_models.models`, or your own NumPyro function.
-        The default is `dawid_skene`, `pooled` for vote counts, and for another kind of data its
-        usual model.
+        The default is `consensus`; or `dawid_skene` if you set `priors`, or a method other than
+        `gibbs` or `vb`. It is `pooled` for vote counts, and for another kind of data its usual
+        model.
     method : {"auto", "nuts", "gibbs", "svi", "vb", "map", "adam"}
         `auto` samples exactly while that is affordable and approximates beyond.
     priors : mapping, optional
@@ -87,10 +91,15 @@ def fit(
         raise AlmaError("priors= takes a dict, such as {'accuracy': 0.8, 'strength': 10}.")
     named = None if model is None else models.resolve(model)
     record: D = as_annotations(data, named.kinds if named else ())
-    chosen = (named or models.default_for(record))(**priors or {})
-    bound = BoundModel.of(chosen, record)
-    if (start := options.get("start")) is not None:
-        earlier = start if isinstance(start, Fit) else open_fit(start)
+    start = options.get("start")
+    earlier = start if start is None or isinstance(start, Fit) else open_fit(start)
+    chosen, notes = (named, ()) if named else _default(record, method, priors, earlier)
+    bound = BoundModel.of(chosen(**priors or {}), record)
+    if earlier is not None and bound.model.calibrated:
+        not_used(
+            f"{chosen.name} always starts from the vote", start=options.pop("start") is not None
+        )
+    elif earlier is not None:
         options["start"] = starting_concentrations(earlier, bound)
     settings = Settings(chains, draws, warmup, seed, progress)
     placed, posterior, probabilities, run = infer(bound, method, settings, device, **options)
@@ -104,7 +113,27 @@ def fit(
         data=record,
         model=chosen,
         model_name=chosen.name,
-        run=run,
+        run=replace(run, notes=run.notes + notes),
         _posterior=posterior,
         _settings=chosen.priors | chosen.options,
+    )
+
+
+def _default(
+    data: Data, method: str, priors: Mapping[str, Any] | None, start: Fit | None
+) -> tuple[models.Model, tuple[str, ...]]:
+    """The model to fit when none is named, and a note if that is not the usual one."""
+    textbook, name = models.default_for(data), kind_of(data).calibrated_model(data)
+    if name is None:
+        return textbook, ()
+    asked = {
+        "priors=": bool(priors),
+        f"method={method!r}": method not in ("auto", "gibbs", "vb"),
+        "that start=": start is not None and start.model_name != name,
+    }
+    if not (reasons := [reason for reason, holds in asked.items() if holds]):
+        return models.REGISTRY[name], ()
+    return textbook, (
+        f"Model: {reasons[0]} calls for {textbook.name}, in place of the default, {name}. Its "
+        "confidence is not calibrated, and tends to run high.",
     )

@@ -23,6 +23,7 @@ from alma_models.data.sequences import Sequences
 from alma_models.errors import AlmaError, gathering, require_choice, require_options, require_whole
 from alma_models.inference.binding import BoundModel
 from alma_models.inference.compiling import compiled
+from alma_models.inference.evaluation import with_derived
 from alma_models.inference.ignoring import note_unused_by_model
 from alma_models.inference.problem import LABEL, Program, Values
 from alma_models.kinds.base import D, Size
@@ -226,7 +227,7 @@ def simulate(
         blank = maker.blank(chosen, items, coders, labels_per_item, rng, **options)
         featureless = "features" in options and not chosen.features
         not_used(f"{chosen.name} has no place for them", features=featureless)
-        bound, twin = BoundModel.of(chosen, blank), deepcopy(rng)
+        bound, twin = BoundModel.of(chosen, blank, maker.unlabelled(blank)), deepcopy(rng)
         drawn = draw(bound, given, rng)
         note_unused_by_model(bound, blank)
         if given:
@@ -261,6 +262,10 @@ def _changes_nothing(
 
 def simulate_from(fit: Fit, given: Values, rng: np.random.Generator, **sizes: int | None) -> Any:
     """`sizes` are `items`, `coders` and `labels_per_item`; None keeps the fit's own."""
+    if fit.model and fit.model.calibrated and given.keys() & {"prevalence", "confusion"}:
+        # These only follow from its sites, so the textbook model takes them from the draws.
+        draws_of_all = with_derived(fit._posterior, fit._bound(), most=200)
+        fit = replace(fit, model=models.default_for(fit.data), _posterior=draws_of_all)
     maker = kind_of(fit.data).modelling()
     blank = maker.like(fit.data)
     bound, draws = fit._bound(blank), fit._posterior.flat(1000)

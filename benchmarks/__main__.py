@@ -17,7 +17,8 @@ HOMES = {
     "large": "scale",
     "mace": "scale",
     "glad": "scale",
-    **{name: name for name in ("sequences", "mentions", "preferences", "suite", "reading")},
+    **{name: name for name in ("sequences", "mentions", "preferences", "reading")},
+    "suite": "wide_suite",
     "zoo": "zoo",
     "gpu": "gpu",
 }

@@ -36,4 +36,9 @@ def crowd():
 
 @pytest.fixture(scope="session")
 def crowd_fit(crowd):
-    return alma.fit(crowd, method="gibbs")
+    return alma.fit(crowd, "dawid_skene", method="gibbs")
+
+
+@pytest.fixture(scope="session")
+def default_fit(crowd):
+    return alma.fit(crowd)

@@ -49,6 +49,7 @@ EXPECTED = {
     ("one_coin", "classes"): Expected(CONJUGATE, 0.87),
     ("class_conditional", "classes"): Expected(CONJUGATE, 0.84),
     ("dawid_skene", "classes"): Expected(CONJUGATE, 0.87),
+    ("consensus", "classes"): Expected("nuts gibbs svi vb map", 0.84),
     ("mace", "classes"): Expected(CONJUGATE, 0.87),
     ("carpenter", "classes"): Expected(SMOOTH, 0.83),
     ("glad", "classes"): Expected(SMOOTH, 0.86),
@@ -82,6 +83,8 @@ EXPECTED = {
 # One run for each kind and each method; `make reproduce` has the rest.
 QUICK = [
     *(("dawid_skene", "classes", method) for method in ("gibbs", "nuts", "svi", "vb", "map")),
+    ("consensus", "classes", "gibbs"),
+    ("consensus", "classes", "vb"),
     ("glad", "classes", "map"),
     ("mace", "classes", "vb"),
     ("crowd_layer", "ratings", "adam"),

@@ -30,7 +30,7 @@ def examples(page):
 
 
 @pytest.fixture
-def users_files(tmp_path, monkeypatch, crowd, crowd_fit):
+def users_files(tmp_path, monkeypatch, crowd, default_fit):
     """The files that the examples suppose, all simulated."""
     monkeypatch.chdir(tmp_path)
     rows = crowd.to_frame()
@@ -39,7 +39,7 @@ def users_files(tmp_path, monkeypatch, crowd, crowd_fit):
     rows.assign(label=rows["label"].replace("z", "x|y")).iloc[:, :3].to_csv("tags.csv", index=False)
     rows.to_json("export.json", orient="records")
     for folder in ("run", "ds", "mace"):
-        crowd_fit.save(Path(folder, "fit.nc"))
+        default_fit.save(Path(folder, "fit.nc"))
     features = np.eye(3)[crowd.codes.gold] + np.random.default_rng(0).normal(0, 0.5, (120, 3))
     for name in ("features.csv", "new_features.csv"):
         pd.DataFrame(features, crowd.items, list("abc")).to_csv(name)

@@ -123,12 +123,16 @@ def _fit(data: Data, settings: Table, out: Folder | None, **machine: Any) -> Non
     if out is not None:
         files = {} if "rule" in settings else {FIT: result.save}
         output.write_all(out, output.tables_of(result, data) | files)
-    summary = result if "rule" in settings else result._summary(with_checks=False).as_text()
+    summary = result if "rule" in settings else _summary(result)
     print(f"{summary}\n\n{output.score_line(result, data)}".rstrip(), flush=True)
     if "rule" not in settings:  # last, so that Ctrl-C now loses no fit
         print("", *map(printable, _checked(result)), sep="\n", flush=True)
         if out is not None:
             output.write_all(out, {REPORT: partial(alma.write_report, result)})
+
+
+def _summary(result: "Fit") -> str:
+    return result._summary(with_checks=False).as_text()
 
 
 def _checked(result: "Fit") -> list[str]:

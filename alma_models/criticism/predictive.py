@@ -25,7 +25,6 @@ from alma_models.inference.problem import LABEL, Program, Values
 from alma_models.kinds.base import refusal
 from alma_models.kinds.registry import kind_of
 from alma_models.likelihoods.design import Design
-from alma_models.likelihoods.latent_class import LatentClass
 from alma_models.results.record import Fit
 from alma_models.scoring.coefficients import QUANTILES
 from alma_models.text import printable, table_text
@@ -298,10 +297,4 @@ def _labels(
     parameters_key, labels_key = jax.random.split(jax.random.key(seed))
     seeded = handlers.seed(handlers.substitute(program, dict(given)), parameters_key)
     likelihood = handlers.trace(seeded).get_trace(*whole, priors)[LABEL]["fn"]
-    if part is None:
-        return likelihood.sample(labels_key)
-    weights, context = likelihood.log_weights, likelihood.context
-    if weights.ndim == 3 and len(weights) > 1:
-        weights = weights[items]
-    context = None if context is None else context[labels]
-    return LatentClass(part, weights, likelihood.log_emissions, context).sample(labels_key)
+    return (likelihood if part is None else likelihood.on(part, items, labels)).sample(labels_key)

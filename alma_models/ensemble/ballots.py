@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
+from scipy.special import xlogy
 
 from alma_models.data.annotations import Annotations, tally
 from alma_models.data.base import NO_ANSWER
@@ -16,31 +17,29 @@ from alma_models.text import listed
 
 CoderGroups: TypeAlias = Iterable[Iterable[Hashable]] | Mapping[Hashable, Hashable] | pd.Series
 
+DECAYS = (1.0, 0.7, 0.5, 0.35, 0.2, 0.1)  # of a mistake's chance, with each step along a scale
+ORDER_COST = 2.0  # the gain in log likelihood that it takes to believe in one
+
 
 class Ballots:
-    """The labelled items' votes. A vote is a distinct item, coder and label.
+    """The items' votes. A vote is a distinct item, coder and label.
 
     Attributes
     ----------
-    labelled : array
-        The positions in the data of the items that have labels. Only those are numbered here.
-    item, coder, label : array, an entry per vote
+    item, coder, label, times : array, an entry per vote
     weight : array, an entry per vote
         What it counts for on its item. A coder's m labels of one item count as 2m / (m + 1), as
         if they had a correlation of a half, and the coders of a group share one vote.
-    lesson : array, an entry per vote
-        What it counts for in judging its coder: nothing, if nobody else labelled the item.
-    times : array, an entry per vote
-        How often it was given.
-    seat, in_seat, others : array, an entry per vote
-        Votes in one seat come from one coder, or one group, on one item. The weight of this vote
-        in its seat, and that of its item's other seats.
+    own_weight : array, an entry per vote
+        The same, as if there were no groups.
+    seat : array, an entry per vote
+        Votes in one seat come from one coder, or one group, on one item.
     row : array, an entry per vote
         Its coder and label. Tables of confusion have only the rows that are in use.
     votes : array (item, class)
         The sums of the weights.
-    counts, informative : array, an entry per item
-        How many items it stands for; the same, or 0 if it says nothing about its coders.
+    counts : array, an entry per item
+        How many items it stands for.
     present, voices : array, an entry per item
         How many coders labelled it; the same, with a group counted once.
     voice : array, an entry per coder
@@ -49,73 +48,101 @@ class Ballots:
         What they count for among all coders: 1, unless they are in a group.
     """
 
-    def __init__(self, data: Annotations, voice: np.ndarray, known: np.ndarray) -> None:
+    def __init__(self, data: Annotations, voice: np.ndarray | None = None) -> None:
         codes = data.codes
-        self.coders, self.classes = len(data.coders), len(data.classes)
-        self.voice = voice
+        self.items, self.coders, self.classes = len(data.items), len(data.coders), len(data.classes)
+        self.anonymous, self.known, self.group = data.anonymous, codes.known, codes.group
+        self.voice = np.arange(self.coders) if voice is None else voice
+        # Sorted words are in no real order, but sorted numbers are.
+        self.ordered = not data.order_guessed or pd.api.types.is_numeric_dtype(data.classes)
+        self.counts = codes.counts.astype(float)
         starts = np.flatnonzero(_changes(codes.item, codes.coder, codes.label))
         self.times = np.diff(starts, append=len(codes.item))
-        self.coder, self.label = codes.coder[starts], codes.label[starts]
-        self.labelled, self.item = np.unique(codes.item[starts], return_inverse=True)
-        self.items = len(self.labelled)
-        self.known, self.group = known[self.labelled], codes.group[self.labelled]
-        self.counts = codes.counts[self.labelled].astype(float)
+        self.item, self.coder, self.label = (column[starts].astype(int) for column in codes[:3])
 
         if data.anonymous:
-            own = self.weight = self.times.astype(float)
-            self.seat, self.in_seat = np.arange(len(own)), np.ones(len(own))
-            self.voices = self.present = np.bincount(self.item, own)
+            self.own_weight = self.weight = self.times.astype(float)
+            self.seat, self._in_seat = np.arange(len(starts)), np.ones(len(starts))
+            self.voices = self.present = self.by_item(self.weight)
         else:
             first = _changes(self.item, self.coder)
             turn = first.cumsum() - 1
-            own = 2 * self.times / (1 + np.bincount(turn, self.times)[turn])
+            self.own_weight = 2 * self.times / (1 + np.bincount(turn, self.times)[turn])
             seats, self.seat = np.unique(
-                self.item * self.coders + voice[self.coder], return_inverse=True
+                self.item * self.coders + self.voice[self.coder], return_inverse=True
             )
-            self.weight = self.in_seat = own / np.bincount(self.seat, first)[self.seat]
-            self.voices = np.bincount(seats // self.coders)
-            self.present = np.bincount(self.item, first)
-        self.informative = self.counts * ((self.voices > 1) | (self.known != NO_ANSWER))
-        self.lesson = own * self.informative[self.item]
-        copies = self.counts[self.item]
-        shared, alone = (np.bincount(self.coder, part * copies) for part in (self.weight, own))
-        self.share = shared / alone
+            self.weight = self._in_seat = self.own_weight / np.bincount(self.seat, first)[self.seat]
+            self.voices = np.bincount(seats // self.coders, minlength=self.items)
+            self.present = self.by_item(first)
+        self.copies = self.counts[self.item]
+        self.given = self.by_coder(self.own_weight * self.copies)
+        self.share = (self.by_coder(self.weight * self.copies) + 1e-300) / (self.given + 1e-300)
         self.votes = tally(self.item, self.label, self.items, self.classes, self.weight)
-        self.others = self.of_others(slice(None), 1.0).clip(0)
 
-        rows, self.row = np.unique(self.coder * np.int64(self.classes) + self.label, False, True)
+        rows, self.row = np.unique(self.coder * self.classes + self.label, return_inverse=True)
         self.row_coder, self.row_label = np.divmod(rows, self.classes)
-        self.cast = csr_array((self.weight, (self.item, self.row)))
-        self.taught = csr_array((self.lesson, (self.item, self.row))).T
-        self.items_by_group = adder(self.group, max(len(data.groups), 1))
-        self.rows_by_coder = adder(self.row_coder, self.coders)
-        self.rows_by_label = adder(self.row_label, self.classes, self.share[self.row_coder])
-
-    @cached_property
-    def vote_shares(self) -> np.ndarray:
-        """Items x classes: the shares of the vote, or the known answer."""
-        return self.belief(np.log(self.votes + 1e-3))
+        shape = self.items, len(rows)
+        self.items_by_row = csr_array((self.weight, (self.item, self.row)), shape)
+        self.rows_by_item = csr_array((self.own_weight, (self.item, self.row)), shape).T
+        self.sum_by_group = adder(self.group, max(len(data.groups), 1))
+        self.sum_by_coder = adder(self.row_coder, self.coders)
+        self.sum_by_label = adder(self.row_label, self.classes)
 
     @cached_property
     def usage(self) -> np.ndarray:
         """The share of all labels that each class has, with one more label of each."""
         return normalised(self.counts @ self.votes + 1)
 
+    @cached_property
+    def together(self) -> np.ndarray:
+        """Classes x classes: how often two different labels meet on an item."""
+        total = self.votes.sum(axis=1, keepdims=True).clip(1e-9)
+        met = self.votes.T @ (self.counts[:, None] * self.votes / total)
+        return met * (1 - np.eye(self.classes))
+
+    @cached_property
+    def wrong_guesses(self) -> np.ndarray:
+        """Classes x labels: where mistakes go before any is seen. That is to the common labels and,
+        as far as the disagreements bear out the order of the classes, to the near ones."""
+        distance = np.abs(np.subtract.outer(*[np.arange(self.classes)] * 2))
+        best, highest = np.empty(0), -np.inf
+        for decay in DECAYS if self.ordered else DECAYS[:1]:
+            guesses = normalised((distance > 0) * self.usage * (decay ** (distance - 1) + 1e-3))
+            fit = xlogy(self.together, guesses).sum() - ORDER_COST * (decay < 1)
+            best, highest = (guesses, fit) if fit > highest else (best, highest)
+        return best
+
+    @cached_property
+    def others(self) -> np.ndarray:
+        """For each vote, the weight of its item's other seats."""
+        return self.of_others(slice(None), 1.0).clip(0)
+
+    @cached_property
+    def checked(self) -> np.ndarray:
+        """By item, how often it counts in judging its coders: not at all, if it has only one."""
+        return self.counts * ((self.voices > 1) | (self.known != NO_ANSWER))
+
+    @property
+    def answered(self) -> int:
+        """How many items have a known answer."""
+        return int(self.counts @ (self.known != NO_ANSWER))
+
+    def by_item(self, per_vote: np.ndarray) -> np.ndarray:
+        return np.bincount(self.item, per_vote, self.items)
+
+    def by_coder(self, per_vote: np.ndarray) -> np.ndarray:
+        return np.bincount(self.coder, per_vote, self.coders)
+
     def of_others(self, votes: np.ndarray | slice, values: np.ndarray | float) -> np.ndarray:
         """For each of some items' votes, the weighted sum of `values` in its item's other seats."""
         item, seat = self.item[votes], self.seat[votes]
-        own = np.bincount(seat, self.in_seat[votes] * values)[seat]
+        own = np.bincount(seat, self._in_seat[votes] * values)[seat]
         return np.bincount(item, self.weight[votes] * values)[item] - own
 
-    def belief(self, log_joint: np.ndarray) -> np.ndarray:
-        """Items x classes of probabilities, in which known answers prevail."""
-        return self.with_known(softmax(log_joint))
-
-    def with_known(self, probabilities: np.ndarray) -> np.ndarray:
-        """Write the known answers into these probabilities."""
-        known = np.flatnonzero(self.known != NO_ANSWER)
-        probabilities[known] = self.known[known, None] == np.arange(self.classes)
-        return probabilities
+    def scaled_votes(self, by_coder: np.ndarray) -> np.ndarray:
+        """`votes`, with each coder's multiplied by a number."""
+        weight = self.weight * by_coder[self.coder]
+        return tally(self.item, self.label, self.items, self.classes, weight)
 
 
 def voices_of(data: Annotations, groups: CoderGroups | None) -> np.ndarray:
@@ -160,7 +187,7 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 
 def _changes(*columns: np.ndarray) -> np.ndarray:
     """Where a run of equal rows begins."""
-    return np.append(True, np.any([column[1:] != column[:-1] for column in columns], axis=0))
+    return np.any([np.diff(column, prepend=-1) != 0 for column in columns], axis=0)
 
 
 def _as_lists(groups: CoderGroups) -> list[list[Hashable]]:

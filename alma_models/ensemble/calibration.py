@@ -1,83 +1,167 @@
-"""From the members' opinions to probabilities that mean what they say."""
+"""From the model's evidence to probabilities that mean what they say.
 
-from collections.abc import Mapping
+The model takes coders to err independently once an item's apparent class is given. Real ones do
+not, since items differ, so their evidence is tempered by constants that were learnt from real sets.
+Known answers then adapt those constants, and add a weight for each coder and a bias for each class.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.sparse import csr_array
+from scipy.special import expit
 
-from alma_models.ensemble.ballots import Ballots, normalised, softmax
-from alma_models.ensemble.dependence import correlations, effective_votes
-from alma_models.ensemble.independence import chance_of_independence
-from alma_models.ensemble.members import MEMBERS, Opinion
-
-USUAL = 0.15  # a common correlation of errors. Labels alone measure it roughly, so it counts half
-
-
-class Calibration(NamedTuple):
-    """How opinions are tempered and averaged. `benchmarks/suite.py` tests these defaults.
-
-    A member's log odds on an item are multiplied by
-
-        exp(level - dissent * d) * (the share of its votes that is independent),
-
-    where d is the share of the votes that the member takes to be wrong. The last two fields are
-    the logs of those members' weights, beside a weight of 1 for `lure`.
-    """
-
-    level: float = 0.0
-    dissent: float = 0.45
-    dawid_skene: float = -1.75
-    one_coin: float = -1.75
+from alma_models.ensemble.ballots import softmax
+from alma_models.ensemble.link import Link
 
 
-class Panel(NamedTuple):
-    """What calibration needs to know of some items.
+class Constants(NamedTuple):
+    """`benchmarks/calibration.py` learns these, and scores each family of sets without it."""
+
+    scale: float
+    converged: float  # the part of the evidence that is the full fit's, and not the early one's
+    prevalence: float  # the power of the prior
+    correlation: float  # the log odds of that between two votes, in a large crowd
+    panel: float  # added to them, where every coder sees every item
+    misled: float  # the log odds that an item misleads
+    copies: float  # added to them, times the coders' redundancy
+
+
+LEARNT = Constants(
+    scale=1.06,
+    converged=0.17,
+    prevalence=0.51,
+    correlation=-0.66,
+    panel=1.56,
+    misled=-3.61,
+    copies=2.03,
+)
+
+
+class Adaptation(NamedTuple):
+    """What known answers change. Its prior is normal around 0, with the deviations `SPREAD`."""
+
+    scale: np.ndarray  # added to a factor of 1 on the tempered log odds
+    misled: np.ndarray  # added to that constant
+    vote: np.ndarray  # the log odds that a unanimous vote adds
+    coder: np.ndarray  # the same for each coder, in units that suit any number of them
+    bias: np.ndarray  # by class
+
+
+SPREAD = {"scale": 0.8, "misled": 2, "vote": 1, "coder": 1, "bias": 1}
+
+
+class Evidence(NamedTuple):
+    """All that the calibration needs to know of some items.
 
     Attributes
     ----------
-    log_belief : array (item, member, class)
-    dissent : array (item, member)
-    independent : array (item, 1)
-        The share of its votes that is independent, if coders err together.
-    apart : array (item, 1)
-        The chance that they do not. To that extent `dawid_skene` is believed as it stands.
+    early, converged : array (item, class)
+        The log likelihood under profiles that are near the vote, and under the full fit's.
+    log_prior, exposure : array (item, class)
+    voices : array (item, 1)
+        The effective number of votes.
+    votes : sparse array (item, row)
+    row_coder, row_label : array, an entry per row
+    density : float
+        The share of all coders who label an item.
+    redundancy : float
+        The log of how many coders say what one says, weighted towards few classes. With many,
+        coders who agree so well are more likely to be right than to be copies.
+    usual_votes : float
+        On an item.
+    abstained : bool
+        Whether silence is much of the evidence. The vote is then no guide, so the full fit is used.
     """
 
-    log_belief: np.ndarray
-    dissent: np.ndarray
-    independent: np.ndarray
-    apart: np.ndarray
+    early: np.ndarray
+    converged: np.ndarray
+    log_prior: np.ndarray
+    exposure: np.ndarray
+    voices: np.ndarray
+    votes: csr_array
+    row_coder: np.ndarray
+    row_label: np.ndarray
+    link: Link
+    density: float
+    redundancy: float
+    usual_votes: float
+    abstained: bool
 
-    @classmethod
-    def of(cls, ballots: Ballots, opinions: Mapping[str, Opinion], usual: float = USUAL) -> "Panel":
-        log_joints = [opinion.log_joint for opinion in opinions.values()]
-        shares = normalised(ballots.votes)
-        support = np.column_stack([(softmax(each) * shares).sum(axis=1) for each in log_joints])
-        # Errors are counted against the vote, since a fitted model has explained them away.
-        correlation = (correlations(ballots, ballots.vote_shares) + usual) / 2
-        independent = effective_votes(ballots, correlation) / ballots.votes.sum(axis=1)
-        apart = np.full((ballots.items, 1), chance_of_independence(ballots, opinions))
-        stacked = np.stack(log_joints, axis=1)
-        stacked -= stacked.max(axis=2, keepdims=True)
-        return cls(stacked, 1 - support, independent[:, None], apart)
+    def take(self, items: np.ndarray) -> "Evidence":
+        return self._replace(**{name: getattr(self, name)[items] for name in self._fields[:6]})
 
-    def take(self, items: np.ndarray) -> "Panel":
-        return Panel(*(part[items] for part in self))
+    def sharpness(self, constants: Constants) -> np.ndarray:
+        """Among n votes with correlation r, each is worth 1 / (1 + r (n - 1)) (Kish 1965)."""
+        correlation = expit(constants.correlation + constants.panel * self.density)
+        return constants.scale / (1 + correlation * (self.voices - 1).clip(0))
 
-    def weights(self, calibration: Calibration) -> np.ndarray:
-        """Items x members."""
-        usual = normalised(np.exp([getattr(calibration, name, 0) for name in MEMBERS]))
-        return (1 - self.apart) * usual + self.apart * [name == "dawid_skene" for name in MEMBERS]
+    def weights(self, constants: Constants) -> tuple[float, float]:
+        """Of the full fit's evidence, and of the prior."""
+        return (1, 1) if self.abstained else (constants.converged, constants.prevalence)
 
-    def sharpness(self, calibration: Calibration) -> np.ndarray:
-        """Items x members: what their log odds are multiplied by."""
-        discount = np.log(self.independent) - calibration.dissent * self.dissent
-        return np.exp(calibration.level + (1 - self.apart) * discount)
+    def tempered(self, constants: Constants) -> np.ndarray:
+        """Items x classes of log odds."""
+        converged, prevalence = self.weights(constants)
+        blend = self.early + converged * (self.converged - self.early)
+        logits = self.sharpness(constants) * (blend + prevalence * self.log_prior)
+        return logits - logits.max(axis=1, keepdims=True)
 
-    def probabilities(self, calibration: Calibration) -> np.ndarray:
-        tempered = normalised(np.exp(self.log_belief * self.sharpness(calibration)[..., None]))
-        return np.einsum("im,imc->ic", self.weights(calibration), tempered)
+    def misled(self, constants: Constants, shift: np.ndarray | float = 0.0) -> np.ndarray:
+        return expit(constants.misled + constants.copies * self.redundancy + shift)
 
-    def log_loss(self, calibration: Calibration, answers: np.ndarray) -> np.ndarray:
-        """By item."""
-        return -np.log(self.probabilities(calibration)[np.arange(len(answers)), answers] + 1e-9)
+    def extra_weight(self, adapted: Adaptation) -> np.ndarray:
+        """By row: what a vote adds to the log odds of its own label."""
+        own = adapted.coder[self.row_coder] / np.sqrt(self.usual_votes)
+        return adapted.vote / self.usual_votes + own
+
+    def apparent(self, constants: Constants, adapted: Adaptation | None = None) -> np.ndarray:
+        """Items x classes: the probability of each apparent class."""
+        logits = self.tempered(constants)
+        if adapted is not None:
+            logits = (1 + adapted.scale) * logits
+            logits += adapted.bias + self.votes @ (self.extra_weight(adapted)[:, None] * self._said)
+        return softmax(logits)
+
+    def probabilities(self, constants: Constants, adapted: Adaptation | None = None) -> np.ndarray:
+        misled = self.misled(constants, 0.0 if adapted is None else adapted.misled)
+        return self.link.apply(self.apparent(constants, adapted), misled * self.exposure)
+
+    def adapt(
+        self, constants: Constants, answers: np.ndarray, counts: np.ndarray, coders: int
+    ) -> tuple[Adaptation, float]:
+        """The posterior's mode given these items' answers, and the log density there."""
+        classes, rows = len(self.link.lures), np.arange(len(answers))
+        sizes = [{"coder": coders, "bias": classes}.get(name, 1) for name in SPREAD]
+        spread, cuts = np.repeat(list(SPREAD.values()), sizes), np.cumsum(sizes)[:-1]
+        logits, truth = self.tempered(constants), np.eye(classes)[answers]
+        # What the chance of each answer gains, under each apparent class, if all items mislead.
+        gain = self.exposure * (self.link.lures.T[answers] - truth)
+
+        def cost(steps: np.ndarray) -> tuple[float, np.ndarray]:
+            adapted = Adaptation(*np.split(steps * spread, cuts))
+            apparent, misled = (
+                self.apparent(constants, adapted),
+                self.misled(constants, adapted.misled),
+            )
+            joint = apparent * (truth + misled * gain)
+            chance = joint.sum(axis=1, keepdims=True) + 1e-300
+            slope = counts[:, None] * (apparent - joint / chance)
+            by_row = (self.votes.T @ slope)[np.arange(len(self.row_label)), self.row_label]
+            gradient = [
+                [(slope * logits).sum()],
+                -misled * (1 - misled) * (counts @ (apparent * gain / chance)).sum(),
+                [by_row.sum() / self.usual_votes],
+                np.bincount(self.row_coder, by_row, coders) / np.sqrt(self.usual_votes),
+                slope.sum(axis=0),
+            ]
+            loss = steps @ steps / 2 - counts @ np.log(chance[rows, 0])
+            return loss, steps + spread * np.concatenate(gradient)
+
+        found = minimize(cost, np.zeros(len(spread)), jac=True, method="L-BFGS-B")
+        return Adaptation(*np.split(found.x * spread, cuts)), -float(found.fun)
+
+    @property
+    def _said(self) -> np.ndarray:
+        return self.row_label[:, None] == np.arange(len(self.link.lures))

@@ -1,16 +1,11 @@
 """Where the answer is not the majority's, and what each vote did to make it so."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
-from scipy.special import exprel, logsumexp
 
 from alma_models.data.annotations import Annotations, tally
 from alma_models.data.base import NO_ANSWER
-from alma_models.ensemble.ballots import Ballots
-from alma_models.ensemble.calibration import Calibration, Panel
-from alma_models.ensemble.members import Opinion
+from alma_models.ensemble.quick_fit import Calibrated, QuickFit
 from alma_models.errors import warn
 from alma_models.text import listed
 
@@ -18,43 +13,30 @@ DRIFT, LEAST_DRIFTED = 0.75, 20  # the share of a class, and its items, won agai
 
 
 def overruling(
-    data: Annotations,
-    ballots: Ballots,
-    opinions: Mapping[str, Opinion],
-    panel: Panel,
-    calibration: Calibration,
-    labels: pd.DataFrame,
+    data: Annotations, quick: QuickFit, calibrated: Calibrated, labels: pd.DataFrame
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The tables `overruled` and `contributions`. A known answer overrules nothing."""
+    ballots = quick.ballots
     counted = tally(ballots.item, ballots.label, ballots.items, ballots.classes, ballots.times)
-    answer = data.classes.get_indexer(pd.Index(labels["label"]))[ballots.labelled]
+    answer = data.classes.get_indexer(pd.Index(labels["label"]))
     behind = counted[np.arange(ballots.items), answer] < counted.max(axis=1)
     items = np.flatnonzero(behind & (ballots.known == NO_ANSWER))
-    answer, counted, panel = answer[items], counted[items].astype(int), panel.take(items)
+    answer, counted, place = answer[items], counted[items].astype(int), np.arange(len(items))
     # Of classes that tie for the most votes, the likeliest is the rival.
-    rival = (counted + panel.probabilities(calibration) / 2).argmax(axis=1)
-
-    sharpness, place = panel.sharpness(calibration), np.arange(len(items))
-    logits = panel.log_belief * sharpness[..., None]
-    parts = logits - logsumexp(logits, axis=2, keepdims=True)
-    parts += np.log(panel.weights(calibration).clip(1e-300))[..., None]
-    ours, theirs = parts[place, :, answer], parts[place, :, rival]
-    totals = logsumexp(ours, axis=1), logsumexp(theirs, axis=1)
-    # With logarithmic means for weights, the members' log odds add up to those of their average.
-    say = sharpness * np.exp(_log_mean(ours, theirs) - _log_mean(*totals)[:, None])
+    chances = calibrated.probabilities[items]
+    rival = (counted + chances / 2).argmax(axis=1)
+    log_odds = np.log(chances[place, answer] / chances[place, rival])
 
     votes = np.flatnonzero(np.isin(ballots.item, items))
-    owner, rows = np.searchsorted(items, ballots.item[votes]), np.arange(len(votes))
-    contribution = np.zeros(len(votes))
-    for member, opinion in enumerate(opinions.values()):
-        evidence = opinion.evidence(votes)
-        gain = evidence[rows, answer[owner]] - evidence[rows, rival[owner]]
-        contribution += say[owner, member] * gain
-
-    names, log_odds = data.items[ballots.labelled[items]], totals[0] - totals[1]
+    owner = np.searchsorted(items, ballots.item[votes])
+    gain = _gains(quick, calibrated, votes, answer[owner], rival[owner])
+    # Allowing for items that mislead takes every vote down in proportion.
+    contribution = (
+        gain * (log_odds / np.fmax(np.bincount(owner, gain, len(items)), log_odds + 1e-12))[owner]
+    )
     overruled = {
         "label": data.classes[answer],
-        "confidence": labels["confidence"].to_numpy()[ballots.labelled[items]],
+        "confidence": labels["confidence"].to_numpy()[items],
         "votes": counted[place, answer],
         "majority": data.classes[rival],
         "majority_votes": counted[place, rival],
@@ -67,6 +49,7 @@ def overruling(
         "times": ballots.times[votes],
         "contribution": contribution,
     }
+    names = data.items[items]
     return (
         pd.DataFrame(overruled, names).sort_values("log_odds", ascending=False, kind="stable"),
         pd.DataFrame(contributions, names[owner]),
@@ -87,6 +70,19 @@ def warn_of_drift(data: Annotations, labels: pd.DataFrame, overruled: pd.DataFra
         )
 
 
-def _log_mean(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The log of (a - b) / (log a - log b), from the logs of a and b."""
-    return np.maximum(first, second) + np.log(exprel(-np.abs(first - second)))
+def _gains(
+    quick: QuickFit, calibrated: Calibrated, votes: np.ndarray, ours: np.ndarray, theirs: np.ndarray
+) -> np.ndarray:
+    """What each of these votes adds to the log odds of one class against another."""
+    ballots, evidence, adapted = quick.ballots, calibrated.evidence, calibrated.adapted
+    row, label, constants = ballots.row[votes], ballots.label[votes], calibrated.constants
+    early, late = (e.rows[row, ours] - e.rows[row, theirs] for e in (quick.early, quick.estimate))
+    tempered, extra = early + evidence.weights(constants)[0] * (late - early), 0.0
+    if adapted is not None:
+        tempered = (1 + adapted.scale) * tempered
+        extra = evidence.extra_weight(adapted)[row] * (1.0 * (label == ours) - (label == theirs))
+    tempered *= (
+        evidence.sharpness(constants)[ballots.item[votes], 0] * quick.worth[ballots.coder[votes]]
+    )
+    share = calibrated.independent
+    return ballots.weight[votes] * (share * late + (1 - share) * (tempered + extra))

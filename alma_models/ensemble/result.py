@@ -17,11 +17,12 @@ class BestLabels(Consensus):
     Attributes
     ----------
     members : pandas.DataFrame
-        By model that was combined: its `weight`, the mean `sharpness` by which its log odds were
-        multiplied, and its `agreement`, the share of items on which it alone gives the same label.
+        For the model's probabilities, `tempered` and `untempered`: the `weight` of each, the mean
+        `sharpness` by which its log odds were multiplied, and its `agreement`, the share of items
+        on which it alone gives the same label.
     overruled : pandas.DataFrame
         By item whose `label` has fewer `votes` than the `majority`: the `log_odds` of the one
-        against the other, and the part of them, `prior`, that is due to prevalence.
+        against the other, and the part of them, `prior`, that is due to no vote.
     contributions : pandas.DataFrame
         The votes on those items, each with its `contribution` to the log odds.
     dependence : pandas.DataFrame
@@ -35,7 +36,7 @@ class BestLabels(Consensus):
     cliques : tuple of tuples
         Sets of coders whose errors are nearly the same, and who are not yet in one group.
     calibrated_on : int
-        The number of known answers that set the weights and the sharpness.
+        The number of known answers to which the calibration was adapted.
     """
 
     members: pd.DataFrame
@@ -49,13 +50,11 @@ class BestLabels(Consensus):
 
     def __repr__(self) -> str:
         sure = (self.labels["confidence"] >= SURE).mean()
-        parts = ", ".join(f"{name} {weight:.0%}" for name, weight in self.members["weight"].items())
-        known = f", calibrated on {counted(self.calibrated_on, 'known answer')}"
         lines = [
             f"Best labels for {counted(len(self.labels), 'item')}: {sure:.0%} have a confidence "
             f"of {SURE} or more, {len(self.overruled):,} overrule the majority, "
             f"{counted(int(self.labels['tie'].sum()), 'tie')}",
-            f"Combined: {parts}{known if self.calibrated_on else ''}",
+            how_calibrated(self.members["weight"].iloc[-1], self.calibrated_on),
             f"An item has {self.coders_per_item:.1f} coders, who are worth "
             f"{self.effective_coders:.1f} independent ones",
             *(f"These err together: {listed(clique, 8)}" for clique in self.cliques[:5]),
@@ -67,3 +66,11 @@ class BestLabels(Consensus):
                 f"{pair['correlation']:.2f} on {int(pair['items']):,} items"
             )
         return "\n".join([*map(printable, lines), table_text(self.labels.head())])
+
+
+def how_calibrated(independent: float, known: int) -> str:
+    """For a summary."""
+    if independent > 0.5:
+        return "The coders seem to err independently, so their evidence counts in full"
+    learnt = f"and adapted to {counted(known, 'known answer')}" if known else "as real sets need"
+    return f"The evidence is tempered for errors that coders share, {learnt}"

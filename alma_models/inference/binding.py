@@ -45,7 +45,8 @@ class BoundModel:
     structure: Structure
 
     @classmethod
-    def of(cls, model: Model, given: Data) -> "BoundModel":
+    def of(cls, model: Model, given: Data, like: Data | None = None) -> "BoundModel":
+        """A model that estimates its priors does so from data `like` these, if any are given."""
         kind = _kind_in_common(model, given)
         data: Any = given.modelled
         if model.features and data.features is None:
@@ -61,7 +62,8 @@ class BoundModel:
                 "Check the label column, or declare the other classes with classes=."
             )
         with jax.default_device(host_device()):
-            priors, whole = model.priors_for(data), kind_named(kind).modelling().whole(data)
+            source = like.modelled if like is not None and model.calibrated else data
+            priors, whole = model.priors_for(source), kind_named(kind).modelling().whole(data)
             priors = jax.device_get(priors)
             bound = cls(model, data, kind, whole, priors, *read_model(model, whole, priors))
         if data.anonymous and bound.structure.within("coder"):
@@ -156,7 +158,11 @@ class PlacedModel:
         """The cost of one gradient, in units of one label under one class."""
         structure = self.bound.structure
         cells = self.layout.blocks.labels.size * structure.work_per_label
-        parameters = sum(math.prod(site.shape) * site.components for site in structure.latent)
+        # A learnt mixture is worked out many times in a sweep, and a constant one once.
+        parameters = sum(
+            math.prod(site.shape) * (site.components if site.parents else 1 + site.components // 6)
+            for site in structure.latent
+        )
         return cells + PARAMETER_WORK * max(parameters, structure.emissions)
 
     def pinned(self, rng: np.random.Generator | None = None) -> Problem:

@@ -35,11 +35,16 @@ def counts(
     return log_likelihood, {name: value * gradient[name] for name, value in values.items()}
 
 
-def prior_counts(problem: Problem, sites: tuple[Site, ...]) -> dict[str, jax.Array]:
-    """The concentrations of the sites' priors, where these are constants."""
+def prior_counts(problem: Problem, sites: tuple[Site, ...]) -> dict[str, Any]:
+    """The sites' priors, where these are constants: concentrations, or a mixture as it is."""
     trace = problem.trace({site.name: jnp.ones(site.shape) for site in sites})
-    stated = {site: unwrapped(trace[site.name]["fn"]).concentration for site in sites}
-    return {s.name: jnp.broadcast_to(rows, s.shape).astype(float) for s, rows in stated.items()}
+    stated = {site: unwrapped(trace[site.name]["fn"]) for site in sites}
+    return {
+        site.name: prior
+        if site.constant_mixture
+        else jnp.broadcast_to(prior.concentration, site.shape).astype(float)
+        for site, prior in stated.items()
+    }
 
 
 @compiled("sites")
@@ -83,7 +88,11 @@ def why_not_constant(bound: BoundModel) -> str | None:
     """`why_not_conjugate`, where the priors must also be constants."""
     if reason := why_not_conjugate(bound):
         return reason
-    learnt = [site.name for site in bound.structure.latent if not site.plain_dirichlet]
+    learnt = [
+        site.name
+        for site in bound.structure.latent
+        if not (site.plain_dirichlet or site.constant_mixture)
+    ]
     return f"the prior of {learnt[-1]!r} is not a constant Dirichlet" if learnt else None
 
 

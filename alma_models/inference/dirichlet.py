@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax.scipy.special import ndtri
 
 from alma_models.likelihoods.fusion import computed_once, uniform
+from alma_models.likelihoods.mixtures import DirichletMixture
 from alma_models.likelihoods.summing import IMPOSSIBLE
 
 FLOOR = 1e-15  # the product of two such entries is still a normal float32
@@ -33,6 +34,15 @@ def draw(key: jax.Array, concentrations: jax.Array) -> jax.Array:
     none = jnp.full(concentrations.size, IMPOSSIBLE, concentrations.dtype)
     logs = jax.lax.while_loop(unfinished, attempt, (key, none))[1]
     return jax.nn.softmax(logs.reshape(concentrations.shape))
+
+
+def draw_from_mixture(
+    key: jax.Array, prior: DirichletMixture, counts: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """Each matrix's component given its counts, and then the matrix."""
+    key, own = jax.random.split(key)
+    chosen = jax.random.categorical(own, prior.log_joint_of_counts(counts))
+    return chosen, draw(key, prior.concentration[chosen] + counts)
 
 
 def redraw(key: jax.Array, concentrations: jax.Array, rows: jax.Array) -> jax.Array:

@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from alma_models.inference.binding import PlacedModel
+from alma_models.inference.binding import BoundModel, PlacedModel
 from alma_models.inference.compiling import compiled
 from alma_models.inference.layout import Block
-from alma_models.inference.posterior import Arrays
+from alma_models.inference.posterior import Arrays, Posterior
 from alma_models.inference.problem import Problem, Values
 from alma_models.inference.threads import checkpoint, in_threads
 
@@ -54,6 +54,15 @@ def at_each_draw(placed: PlacedModel, function: PerBlock, draws: Any, block: int
 
     parts = in_threads(evaluate, _chunks(placed, draws))
     return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+
+
+def with_derived(posterior: Posterior, bound: BoundModel, most: int | None = None) -> Posterior:
+    """As plain draws, with the deterministic sites that a compact posterior does not keep."""
+    draws = posterior.flat(most)
+    draws |= at_each_draw(bound.place(), derived_values, draws)
+    shape = posterior.shape if most is None else (1, -1)
+    values = {name: v.reshape(*shape, *v.shape[1:]) for name, v in draws.items()}
+    return Posterior(values, posterior.dims, posterior.coords, posterior.stats)
 
 
 def derived_values(problem: Problem, block: Block, values: Values) -> Any:

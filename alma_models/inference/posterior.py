@@ -1,7 +1,8 @@
 """A posterior as plain arrays: draws, or the Dirichlet distributions that they come from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,10 @@ class Posterior:
     """Draws as (chain, draw, ...), or Dirichlet concentrations from which they are made.
 
     Where there are `counts`, the draws are `draws_given_counts`, and a file need not hold them.
+
+    A site whose prior is a mixture has its components in `prior_counts`. Its `membership` is their
+    probabilities if `values` are concentrations, which for this site leave the prior out; and the
+    component of each draw if there are `counts`.
     """
 
     values: Arrays
@@ -32,6 +37,7 @@ class Posterior:
     seed: int = 0
     counts: Arrays = field(default_factory=dict)
     prior_counts: Arrays = field(default_factory=dict)
+    membership: Arrays = field(default_factory=dict)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -52,8 +58,10 @@ class Posterior:
         total = self.shape[0] * self.shape[1]
         wanted = min(most or total, total)
         if self.dirichlet_draws:
-            sites = enumerate(self.values.items())
-            return {name: _dirichlet((self.seed, n), rows, wanted) for n, (name, rows) in sites}
+            return {
+                name: _dirichlet((self.seed, n), (wanted, *rows.shape), partial(self._rows, name))
+                for n, (name, rows) in enumerate(self.values.items())
+            }
         chosen = slice(None) if wanted == total else np.linspace(0, total - 1, wanted).astype(int)
         return {name: v.reshape(total, *v.shape[2:])[chosen] for name, v in self.values.items()}
 
@@ -66,8 +74,25 @@ class Posterior:
 
     def mean(self) -> Arrays:
         if self.dirichlet_draws:
-            return {name: v / v.sum(axis=-1, keepdims=True) for name, v in self.values.items()}
+            return {name: self._mean_of(name) for name in self.values}
         return {name: v.mean(axis=(0, 1), dtype=float) for name, v in self.values.items()}
+
+    def _mean_of(self, name: str) -> np.ndarray:
+        rows = self.values[name]
+        if name not in self.membership:
+            return rows / rows.sum(axis=-1, keepdims=True)
+        mean = np.zeros(rows.shape)
+        for share, prior in zip(self.membership[name].T, self.prior_counts[name], strict=True):
+            mean += share[..., None, None] * (rows + prior) / (rows + prior).sum(-1, keepdims=True)
+        return mean
+
+    def _rows(self, name: str, draws: range, rng: np.random.Generator) -> np.ndarray:
+        """The concentrations for some draws of a site."""
+        if name not in self.membership:
+            return self.values[name]
+        upper = self.membership[name].cumsum(axis=-1)[..., :-1]
+        chosen = (upper < rng.random((len(draws), *upper.shape[:-1], 1))).sum(axis=-1)
+        return self.prior_counts[name][chosen] + self.values[name].clip(0)
 
 
 def default_draws(size: int) -> int:
@@ -75,25 +100,32 @@ def default_draws(size: int) -> int:
     return int(np.clip(DRAW_BUDGET // size, 100, DRAWS))
 
 
-def draws_given_counts(seed: int, priors: Arrays, counts: Arrays) -> Arrays:
+def draws_given_counts(seed: int, priors: Arrays, counts: Arrays, components: Arrays) -> Arrays:
     """A draw of each Dirichlet site for each of a sampler's (chain, draw, ...) tables of counts."""
-    draws = {}
+
+    def rows(name: str, draws: range, _: np.random.Generator) -> np.ndarray:
+        chain, draw = np.divmod(draws, counts[name].shape[1])
+        prior = priors[name][components[name][chain, draw]] if name in components else priors[name]
+        return prior.astype(np.float32) + counts[name][chain, draw].astype(np.float32)
+
+    result = {}
     for number, name in enumerate(sorted(counts)):
-        flat = counts[name].reshape(-1, *priors[name].shape)
-        drawn = _dirichlet((seed, number), priors[name], len(flat), flat)
-        draws[name] = drawn.reshape(counts[name].shape)
-    return draws
+        chains, draws, *shape = counts[name].shape
+        drawn = _dirichlet((seed, number), (chains * draws, *shape), partial(rows, name))
+        result[name] = drawn.reshape(counts[name].shape)
+    return result
 
 
 def _dirichlet(
-    seed: tuple[int, int], concentrations: np.ndarray, draws: int, counts: np.ndarray | None = None
+    seed: tuple[int, int],
+    shape: tuple[int, ...],
+    concentrations: Callable[[range, np.random.Generator], np.ndarray],
 ) -> np.ndarray:
-    usual = concentrations.astype(np.float32)
-    result = np.empty((draws, *usual.shape), np.float32)
+    result, draws = np.empty(shape, np.float32), shape[0]
 
     def fill(start: int) -> None:
         rng, gammas = np.random.default_rng((*seed, start)), result[start : start + _AT_ONCE]
-        shapes = usual if counts is None else usual + counts[start : start + _AT_ONCE].astype("f4")
+        shapes = concentrations(range(start, start + len(gammas)), rng).astype(np.float32)
         small = shapes < 0.5  # their gammas underflow, so they are drawn higher and scaled in logs
         rng.standard_gamma(shapes + small, dtype=np.float32, out=gammas)
         if small.any():

@@ -109,11 +109,11 @@ def _recorded(asked: dict[str, Any]) -> dict[str, Any]:
 
 
 def _named(placed: PlacedModel, posterior: Posterior) -> Posterior:
-    """With its dimensions' names, and the deterministic sites beside the draws."""
+    """With its dimensions' names, and the deterministic sites beside any draws that are kept."""
     model, structure = placed.bound.model, placed.bound.structure
     values = {site.name: posterior.values[site.name] for site in structure.latent}
-    if structure.derived and not posterior.dirichlet_draws:
+    if structure.derived and not (posterior.dirichlet_draws or posterior.counts):
         derived = at_each_draw(placed, derived_values, posterior.flat())
         values |= {k: v.reshape(*posterior.shape, *v.shape[1:]) for k, v in derived.items()}
-    dims = {name: axes for name, axes in dimensions(model, structure).items() if name in values}
+    dims = dimensions(model, structure)
     return replace(posterior, values=values, dims=dims, coords=dict(model.coords))

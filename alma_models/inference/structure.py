@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpyro.distributions as dist
 
+from alma_models.likelihoods.mixtures import DirichletMixture
 from alma_models.models import Model
 
 GIVEN_LABEL = "given_label"  # as a dimension: ArviZ 1 cannot summarise one called "label"
@@ -27,6 +28,10 @@ class Site(NamedTuple):
     @property
     def plain_dirichlet(self) -> bool:
         return issubclass(self.family, dist.Dirichlet) and not self.parents
+
+    @property
+    def constant_mixture(self) -> bool:
+        return self.family is DirichletMixture and not self.parents
 
     @property
     def pooled_over(self) -> str | None:
@@ -79,6 +84,7 @@ def dimensions(model: Model, structure: Structure) -> dict[str, tuple[str, ...]]
     result = {}
     for site in (*structure.latent, *structure.derived):
         declared = [GIVEN_LABEL if n == "label" else n for n in model.event_dims.get(site.name, ())]
+        declared = declared[max(len(declared) - len(site.shape), 0) :]  # a lone group has no axis
         names = [*site.plates[: len(site.shape) - len(declared)], *declared]
         result[site.name] = tuple(n or f"{site.name}_dim_{axis}" for axis, n in enumerate(names))
     return result

@@ -95,7 +95,11 @@ class Kind(ABC, Generic[D]):
 
     @abstractmethod
     def default_model(self, data: D) -> ModelLike:
-        """What `fit` takes when no model is named."""
+        """The textbook model, for when none is named."""
+
+    def calibrated_model(self, data: D) -> str | None:
+        """One that `fit` takes instead, unless the call asks for what only the textbook one has."""
+        return None
 
     @abstractmethod
     def score(self, result: Any, data: D) -> object:
@@ -232,6 +236,10 @@ class Modelling(ABC, Generic[D]):
     ) -> D:
         """A random design. Keyword-only arguments are options of `simulate`."""
         raise AlmaError("Data of this kind cannot be simulated from a model alone. Pass a fit.")
+
+    def unlabelled(self, blank: D) -> D:
+        """Without its placeholders, from which a model might estimate its priors."""
+        return blank
 
     def note_unused_size(self, items: int | None, options: Mapping[str, Any]) -> None:
         """Say so if the options of `blank` overrule the number of items."""

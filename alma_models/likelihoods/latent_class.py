@@ -1,5 +1,7 @@
 """The distribution of class labels, with each item's true class summed out."""
 
+import copy
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
@@ -152,6 +154,14 @@ class LatentClass(Likelihood):
             self.contexts(), true_class[..., design.item], state[..., design.item]
         ]
         return jax.random.categorical(label_key, logits), true_class
+
+    def on(self, part: Design, items: jax.Array, labels: jax.Array) -> "LatentClass":
+        """For a part of the design, given the positions of its items and of its labels."""
+        other = copy.copy(self)
+        other.design, other.context = part, None if self.context is None else self.context[labels]
+        if self.log_weights.ndim == 3 and len(self.log_weights) > 1:
+            other.log_weights = self.log_weights[items]
+        return other
 
     def prevalence_and_confusion(
         self,

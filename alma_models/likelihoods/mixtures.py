@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.scipy.special import gammaln
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
@@ -21,12 +22,12 @@ class DirichletMixture(Distribution):
 
     def __init__(
         self,
-        share: Float[Array, " community"],
-        concentration: Float[Array, "community row label"],
+        share: Float[Array | np.ndarray, " community"],
+        concentration: Float[Array | np.ndarray, "community row label"],
         *,
         validate_args: bool | None = None,
     ) -> None:
-        self.share, self.concentration = share, concentration
+        self.share, self.concentration = jnp.asarray(share), jnp.asarray(concentration)
         super().__init__(event_shape=concentration.shape[1:], validate_args=validate_args)
 
     def sample(self, key: jax.Array, sample_shape: tuple[int, ...] = ()) -> jax.Array:

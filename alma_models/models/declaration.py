@@ -52,6 +52,9 @@ class Model(_Explained):
         As in `model`.
     settings : mapping
         The priors and options that differ from the defaults.
+    calibrated : bool
+        True of `consensus` alone, whose priors come from its quick estimate of the data, and whose
+        labels are calibrated.
 
     Examples
     --------
@@ -75,6 +78,7 @@ class Model(_Explained):
     features: bool = False
     method: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
+    calibrated: bool = False
 
     @property
     def name(self) -> str:

@@ -17,6 +17,7 @@ from alma_models.text import counted
 _FLAG_COLOURS = {
     "adversarial": canvas.PURPLE,
     "spammer": canvas.RED,
+    "strict": canvas.GREEN,
     "biased": canvas.ORANGE,
     "too few labels": canvas.GREY,
     "not flagged": canvas.BLUE,

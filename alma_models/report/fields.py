@@ -37,6 +37,11 @@ FLAGS = {
     "adversarial": "they are wrong more often than a guess would be, perhaps by reading the "
     "instructions the wrong way round",
     "too few labels": "they gave too few labels to be judged",
+    "strict": "they hold a label back, but when they give it, it tells a great deal",
+    "abstains": "they give one label or none, so their silence is evidence; their accuracy is "
+    "that of the labels that they gave",
+    "mostly prior": "their accuracy is far from their own record, because the prior outweighs "
+    "their labels",
     "misses spans": "they overlook far more spans than the others do",
     "misses starts": "they begin spans too late far more often than the others do",
     "cuts ends short": "they end spans too soon far more often than the others do",

@@ -84,7 +84,11 @@ def coders(fit: Fit) -> Content:
         raise AlmaError("These data do not say who gave each label, so no coder can be judged.")
     table, fields = fit.coders, usual("flags") | _wording(fit).coders
     by = next(name for name, field in fields.items() if field.bar)
-    unjudged = (table["flags"] == "too few labels").to_numpy()
+    unjudged = (
+        table["flags"]
+        .str.fullmatch(r"((too few labels|mostly prior|abstains)(, )?)+")
+        .to_numpy(bool)
+    )
     flagged = (table["flags"] != "").to_numpy() & ~unjudged
     rows = table.iloc[np.lexsort((table[by], unjudged, ~flagged))[:MOST_CODERS]]
     rows = rows.rename(columns=_bound_last)

@@ -10,6 +10,7 @@ import xarray as xr
 from alma_models.data.base import Data
 from alma_models.errors import warn
 from alma_models.inference.binding import BoundModel
+from alma_models.inference.evaluation import with_derived
 from alma_models.inference.memory import gigabytes
 from alma_models.inference.posterior import Posterior
 from alma_models.results.labelled import coordinate, dataset, posterior_datasets
@@ -27,8 +28,10 @@ def to_arviz(
     log_likelihood: bool | None,
     unit: str,
 ) -> Any:
-    """See `Fit.to_arviz`. `bind` is called only for the log likelihood."""
+    """See `Fit.to_arviz`. `bind` is called only for what needs the model."""
     data.require_unit(unit)
+    if has_model and posterior.dims.keys() - posterior.values.keys():
+        posterior = with_derived(posterior, bind())
     groups = posterior_datasets(posterior, data, as_draws=True)
     arrays = {
         name: (("observation", f"{name}_place")[: codes.ndim], codes)

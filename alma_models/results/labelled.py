@@ -26,7 +26,9 @@ def posterior_datasets(posterior: Posterior, data: Data, as_draws: bool) -> dict
 def dimension_names(posterior: Posterior, data: Data) -> dict[str, Any]:
     """The names along each dimension that has any."""
     names = data.modelled.dimensions()
-    labels = {GIVEN_LABEL: names["true_class"]} if "true_class" in names else {}
+    labels = dict.fromkeys(
+        [GIVEN_LABEL, "apparent_class"] * ("true_class" in names), names.get("true_class")
+    )
     return names | labels | dict(posterior.coords)
 
 

@@ -172,7 +172,7 @@ class Fit(Generic[D]):
                 f"This needs the code of the model {self.model_name}, which a saved fit does not "
                 f"hold. Open it with open_fit(path, model={self.model_name})."
             )
-        return BoundModel.of(self.model, self.data if data is None else data)
+        return BoundModel.of(self.model, self.data if data is None else data, self.data)
 
 
 def open_fit(path: StrPath, model: ModelLike | None = None) -> Fit[Any]:

@@ -1,11 +1,13 @@
 """A fit as a netCDF file. `docs/saved-fits.md` describes the format."""
 
+import io
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import h5netcdf
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -29,7 +31,7 @@ from alma_models.results.labelled import dataset, posterior_datasets
 from alma_models.unused import not_used
 from alma_models.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SELECTED_VALUES = 2_000_000
 _ABOUT_POSTERIOR = ("dims", "coords", "dirichlet_draws", "seed")
 
@@ -70,26 +72,34 @@ def save(fit: Saved, path: StrPath) -> None:
     arrays["metadata"] = np.frombuffer(json.dumps(encode(metadata)).encode(), np.uint8)
     own = {k: ([f"{k}.{axis}" for axis in range(np.ndim(v))], v) for k, v in arrays.items()}
     groups = {"alma": xr.Dataset(own), **_posterior_groups(posterior, data)}
-    tree = xr.DataTree.from_dict(groups)
-    tree.attrs = {"alma_format": FORMAT_VERSION, "alma_version": __version__}
-    checked = {
-        f"/{k}": {v: _encoding(k, g[v]) for v in g if g[v].ndim and g[v].size}
-        for k, g in groups.items()
-    }
     with replacing(path) as temporary:  # through memory, because HDF5 crashes if a write fails
-        temporary.write_bytes(tree.to_netcdf(engine="h5netcdf", encoding=checked))
+        temporary.write_bytes(_netcdf(groups))
+
+
+def _netcdf(groups: dict[str, xr.Dataset]) -> memoryview:
+    """Not by `to_netcdf`, which fails to write to memory while a Dask client is open."""
+    memory = io.BytesIO()
+    with h5netcdf.File(memory, "w") as file:
+        file.attrs.update(alma_format=FORMAT_VERSION, alma_version=__version__)
+        for name, group in groups.items():
+            checked = {k: _encoding(name, v) for k, v in group.items() if v.ndim and v.size}
+            group.dump_to_store(xr.backends.H5NetCDFStore(file, name, "w"), encoding=checked)
+    return memory.getbuffer()
 
 
 def _posterior_groups(posterior: Posterior, data: Data) -> dict[str, xr.Dataset]:
+    mixtures = {
+        group: xr.Dataset({k: ([f"{k}.{n}" for n in range(v.ndim)], v) for k, v in arrays.items()})
+        for group in ("prior_counts", "membership")
+        if (arrays := getattr(posterior, group))
+    }
     if not posterior.counts:
-        return posterior_datasets(posterior, data, as_draws=False)
+        return posterior_datasets(posterior, data, as_draws=False) | mixtures
     # Other programs cannot make the draws from the counts, so they get a selection.
     step = -(-sum(values.size for values in posterior.values.values()) // _SELECTED_VALUES)
     selection = replace(posterior, values={k: v[:, ::step] for k, v in posterior.values.items()})
-    return posterior_datasets(selection, data, as_draws=False) | {
-        "counts": dataset(posterior.counts, posterior.dims, {}),
-        "prior_counts": dataset(posterior.prior_counts, posterior.dims, {}, ()),
-    }
+    counts = {"counts": dataset(posterior.counts, posterior.dims, {})}
+    return posterior_datasets(selection, data, as_draws=False) | counts | mixtures
 
 
 def _encoding(group: str, variable: xr.DataArray) -> dict[str, Any]:
@@ -147,12 +157,12 @@ def _restore(tree: xr.DataTree, code: models.ModelLike | None) -> Saved:
     for name, axes in modelling.matrices(data).items():
         tables[name] = pd.DataFrame(arrays[name], *axes)
     values = group("concentrations") or group("posterior")
-    posterior = Posterior(values, stats=group("sample_stats"), **metadata["posterior"])
-    if counts := group("counts"):
-        priors = group("prior_counts")
-        drawn = draws_given_counts(posterior.seed, priors, counts)
-        values = {name: drawn[name] for name in values}
-        posterior = replace(posterior, values=values, counts=counts, prior_counts=priors)
+    parts: dict[str, Any] = {name: group(name) for name in ("counts", "prior_counts", "membership")}
+    posterior = Posterior(values, stats=group("sample_stats"), **metadata["posterior"], **parts)
+    if posterior.counts:
+        given = posterior.prior_counts, posterior.counts, posterior.membership
+        drawn = draws_given_counts(posterior.seed, *given)
+        posterior = replace(posterior, values={name: drawn[name] for name in values})
     about, run = metadata["model"], Run(**metadata["run"])
     model = _restore_model(code, **about)
     return Saved(tables, data, model, about["name"], run, posterior, about["settings"])

@@ -6,6 +6,7 @@ from alma_models.data.classes import match_classes
 from alma_models.data.names import locate
 from alma_models.errors import AlmaError
 from alma_models.inference.binding import BoundModel
+from alma_models.inference.evaluation import with_derived
 from alma_models.inference.posterior import Arrays
 from alma_models.inference.structure import GIVEN_LABEL
 from alma_models.results.record import Fit
@@ -16,7 +17,12 @@ def starting_concentrations(earlier: Fit, bound: BoundModel) -> Arrays:
     """Dirichlet concentrations matched to `bound` by name, with NaN for newcomers."""
     data, posterior = bound.data, earlier._posterior
     classes = match_classes(data.classes, earlier.data.classes)
-    if earlier.model_name != bound.model.name:
+    if earlier.model is not None and earlier.model.calibrated:  # which implies matrices
+        posterior = with_derived(posterior, earlier._bound(), most=200)
+    is_implied = all(site.name in posterior.values for site in bound.structure.latent)
+    if earlier.model_name != bound.model.name and not (
+        is_implied and earlier.model and earlier.model.calibrated
+    ):
         raise AlmaError(
             f"The start is a fit of {earlier.model_name}, not {bound.model.name}. "
             "Start from a fit of the same model."

@@ -33,6 +33,7 @@ def run(capsys, tmp_path, monkeypatch):
     monkeypatch.setattr(alma, "fit", lambda *_, **__: fit, raising=False)
     monkeypatch.setattr(alma, "write_report", page, raising=False)
     monkeypatch.setattr("alma_models.cli.fitting._checked", lambda fit: [])
+    monkeypatch.setattr("alma_models.cli.fitting._summary", lambda fit: "")
 
     def run(line):
         with pytest.raises(SystemExit) as stopped:

@@ -44,6 +44,8 @@ def calls(monkeypatch):
         return alma.aggregate(data, "majority")
 
     monkeypatch.setattr(alma, "fit", fit, raising=False)
+    monkeypatch.setattr("alma_models.cli.fitting._summary", str)
+    monkeypatch.setattr("alma_models.cli.fitting._checked", lambda fit: [])
     return calls
 
 

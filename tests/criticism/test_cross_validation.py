@@ -11,7 +11,7 @@ from tests.helpers import RAGGED, draws, exact_dawid_skene, joint_by_loops, read
 
 @pytest.fixture(scope="module")
 def small_fit():
-    return alma.fit(read(RAGGED), draws=5000)
+    return alma.fit(read(RAGGED), "dawid_skene", draws=5000)
 
 
 def exactly_left_out(unit):
@@ -46,7 +46,7 @@ def test_folds_of_labels_split_the_copies_of_a_pattern():
         whole - exact_dawid_skene(read(text.replace(row, ""), classes=["x", "y"]))[0]
         for row in left_out
     ]
-    score = alma.kfold(alma.fit(counted, draws=5000), "label", folds=8)
+    score = alma.kfold(alma.fit(counted, "dawid_skene", draws=5000), "label", folds=8)
     np.testing.assert_allclose(score.pointwise["elpd"], expected, atol=0.03)
     assert score.pointwise["count"].tolist() == [3, 3, 1, 1]
 
@@ -84,7 +84,7 @@ def test_arviz_takes_idata_as_it_is(crowd_fit, tmp_path):
 
 @pytest.mark.arviz
 def test_idata_stays_within_its_budget(crowd, monkeypatch):
-    fit = alma.fit(crowd, method="vb")
+    fit = alma.fit(crowd, "dawid_skene", method="vb")
     assert fit._posterior.values["confusion"].shape == (6, 3, 3)
     monkeypatch.setattr(arviz_adapter, "LOG_LIKELIHOOD_BYTES", 1000)
     with pytest.warns(alma.AlmaWarning, match="log_likelihood=True"):
@@ -125,7 +125,7 @@ def test_compare_refuses_other_data(crowd_fit, small_fit):
 
 
 def test_approximations_are_scored_by_refitting(crowd, crowd_fit):
-    fit = alma.fit(crowd, method="vb")
+    fit = alma.fit(crowd, "dawid_skene", method="vb")
     with pytest.warns(alma.AlmaWarning, match="K-fold .* vb gives no exact draws"):
         score = alma.loo(fit)
     assert score.criterion == "kfold"

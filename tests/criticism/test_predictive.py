@@ -89,7 +89,7 @@ def test_one_copyist_among_many_is_named():
 def test_a_prior_that_holds_coders_back_is_told_from_difficulty():
     priors = {"accuracy": 0.97, "strength": 200, "prevalence": 10}
     data = alma.simulate(items=200, coders=200, labels_per_item=5, priors=priors)
-    diagnosis = alma.diagnose(alma.fit(data, method="vb"))
+    diagnosis = alma.diagnose(alma.fit(data, "dawid_skene", method="vb"))
     assert "prior on accuracy" in diagnosis.misfit["votes"]
     assert diagnosis.try_next[0] == "hierarchical"
 

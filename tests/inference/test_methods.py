@@ -14,7 +14,7 @@ from tests.helpers import RAGGED, draws, exact_dawid_skene, joint_by_loops, prio
 @pytest.mark.parametrize("method", ["nuts", "gibbs"])
 def test_samplers_find_the_exact_posterior(method):
     data = read(RAGGED, known={"e": "y"})
-    fit = alma.fit(data, method=method, draws=4000)
+    fit = alma.fit(data, "dawid_skene", method=method, draws=4000)
     np.testing.assert_allclose(fit.probabilities, exact_dawid_skene(data)[1], atol=0.015)
 
 
@@ -67,7 +67,7 @@ def test_vb_is_ibcc(crowd):
     from scipy.special import digamma
 
     expected = by_hand(crowd, lambda n: np.exp(digamma(n) - digamma(n.sum(-1, keepdims=True))))
-    fit = alma.fit(crowd, method="vb", tolerance=1e-14)
+    fit = alma.fit(crowd, "dawid_skene", method="vb", tolerance=1e-14)
     np.testing.assert_allclose(fit.probabilities, expected, atol=1e-4)
 
 
@@ -98,7 +98,7 @@ def test_the_elbo_bounds_the_evidence_and_meets_it_when_all_is_known():
         (dict(zip("abcdef", "xyzxxy", strict=True)), (-1e-9, 1e-9)),
     ):
         data = read(RAGGED, known=known)
-        elbo = alma.fit(data, method="vb").run.checks["elbo"][-1]
+        elbo = alma.fit(data, "dawid_skene", method="vb").run.checks["elbo"][-1]
         assert gap[0] < exact_dawid_skene(data)[0] - elbo < gap[1]
 
 
@@ -115,15 +115,15 @@ def test_the_elbo_never_falls(crowd, name, priors):
 
 
 def test_a_warm_start_is_matched_by_name(crowd, crowd_fit, tmp_path):
-    cold = alma.fit(crowd, method="vb")
+    cold = alma.fit(crowd, "dawid_skene", method="vb")
     cold.save(tmp_path / "fit.nc")
     frame = crowd.to_frame().astype({"coder": str})
     newcomer = frame[:1].assign(coder="-first")
     grown = alma.read(pd.concat([frame, newcomer]), classes=["z", "x", "y"])
-    afresh = alma.fit(grown, method="vb")
+    afresh = alma.fit(grown, "dawid_skene", method="vb")
     final = afresh.run.checks["elbo"][-1]
     for start, shortfall in ((tmp_path / "fit.nc", 0.3), (crowd_fit, 8)):
-        warm = alma.fit(grown, method="vb", start=start)
+        warm = alma.fit(grown, "dawid_skene", method="vb", start=start)
         assert final - warm.run.checks["elbo"][0] < shortfall
         np.testing.assert_allclose(warm.probabilities, afresh.probabilities, atol=0.01)
     assert final - afresh.run.checks["elbo"][0] > 0.3
@@ -156,9 +156,9 @@ def test_stopping_early_is_reported(crowd, method):
 
 
 def test_vb_in_blocks_and_threads_equals_vb_in_one(crowd, monkeypatch):
-    whole = alma.fit(crowd, method="vb")
+    whole = alma.fit(crowd, "dawid_skene", method="vb")
     monkeypatch.setattr("alma_models.inference.binding.BLOCK_CELLS", 100)
     monkeypatch.setattr("alma_models.inference.methods.vb.cores", lambda: 3)
-    cut = alma.fit(crowd, method="vb")
+    cut = alma.fit(crowd, "dawid_skene", method="vb")
     np.testing.assert_allclose(cut.run.checks["elbo"], whole.run.checks["elbo"], rtol=1e-10)
     np.testing.assert_allclose(cut.probabilities, whole.probabilities, atol=1e-10)

@@ -41,7 +41,7 @@ def sabotage(monkeypatch):
 
 
 def test_a_flipped_chain_is_restarted(sabotage):
-    fit = alma.fit(sabotage(lambda chain, attempt: chain == 2 and attempt == 0))
+    fit = alma.fit(sabotage(lambda chain, attempt: chain == 2 and attempt == 0), "dawid_skene")
     assert fit.run.checks["restarts"] == 1
     assert alma.diagnose(fit).reliable
     assert alma.score(fit).accuracy > 0.95
@@ -49,12 +49,12 @@ def test_a_flipped_chain_is_restarted(sabotage):
 
 def test_a_chain_that_stays_flipped_is_refused(sabotage):
     with pytest.raises(alma.AlmaError, match=r"1 of 4 chains .* changed places"):
-        alma.fit(sabotage(lambda chain, attempt: chain == 2))
+        alma.fit(sabotage(lambda chain, attempt: chain == 2), "dawid_skene")
 
 
 def test_chains_that_all_flip_are_reported(sabotage):
     with pytest.warns(alma.UnreliableFitWarning, match="against the vote"):
-        alma.fit(sabotage(lambda chain, attempt: True))
+        alma.fit(sabotage(lambda chain, attempt: True), "dawid_skene")
 
 
 @pytest.mark.parametrize("method", ["gibbs", "vb"])

@@ -107,8 +107,11 @@ def test_every_plot_takes_axes_and_awkward_names(awkward, name):
     assert dict(matplotlib.rcParams) == settings
 
 
-def test_coders_are_named_best_first(crowd_fit):
-    ax, table = plots.coders(crowd_fit), crowd_fit.coders.sort_values("accuracy", ascending=False)
+def test_coders_are_named_best_first(default_fit):
+    ax, table = (
+        plots.coders(default_fit),
+        default_fit.coders.sort_values("accuracy", ascending=False),
+    )
     assert texts(ax.get_yticklabels()) == [str(name) for name in table.index]
     assert ax.yaxis_inverted()
     np.testing.assert_allclose(ax.lines[0].get_xdata(), table["accuracy"])
@@ -116,10 +119,10 @@ def test_coders_are_named_best_first(crowd_fit):
     np.testing.assert_allclose(ends, table[["accuracy_low", "accuracy_high"]])
 
 
-def test_many_coders_are_ranked_and_coloured_by_flag(crowd_fit):
+def test_many_coders_are_ranked_and_coloured_by_flag(default_fit):
     table = pd.DataFrame(spread("accuracy", np.linspace(0.1, 0.9, 800)))
     table["flags"] = ["spammer, biased"] * 30 + ["biased"] * 20 + [""] * 750
-    ax = plots.coders(replace(crowd_fit, coders=table))
+    ax = plots.coders(replace(default_fit, coders=table))
     assert len(ax.get_yticks()) < 15
     assert texts(ax.get_legend().get_texts()) == [
         "spammer (30)",
@@ -128,31 +131,31 @@ def test_many_coders_are_ranked_and_coloured_by_flag(crowd_fit):
     ]
 
 
-def test_one_class_against_the_rest(crowd_fit):
-    wanted, share = [], crowd_fit.prevalence["prevalence"]
-    for coder in crowd_fit.data.coders:
-        says = crowd_fit.confusion["y"].loc[coder]
+def test_one_class_against_the_rest(default_fit):
+    wanted, share = [], default_fit.prevalence["prevalence"]
+    for coder in default_fit.data.coders:
+        says = default_fit.confusion["y"].loc[coder]
         false = (says["x"] * share["x"] + says["z"] * share["z"]) / (share["x"] + share["z"])
         wanted.append((1 - false, says["y"]))
     np.testing.assert_allclose(
-        points(plots.sensitivity_specificity(crowd_fit, "y")), sorted(wanted)
+        points(plots.sensitivity_specificity(default_fit, "y")), sorted(wanted)
     )
 
 
-def test_confusion_has_true_classes_as_rows(crowd_fit):
-    ax = plots.confusion(crowd_fit, 2)
-    np.testing.assert_allclose(ax.images[0].get_array(), crowd_fit.confusion.loc[2])
-    given = crowd_fit.coders["labels"]
-    mean = sum(crowd_fit.confusion.loc[coder] * n for coder, n in given.items()) / given.sum()
-    np.testing.assert_allclose(plots.confusion(crowd_fit).images[0].get_array(), mean)
+def test_confusion_has_true_classes_as_rows(default_fit):
+    ax = plots.confusion(default_fit, 2)
+    np.testing.assert_allclose(ax.images[0].get_array(), default_fit.confusion.loc[2])
+    given = default_fit.coders["labels"]
+    mean = sum(default_fit.confusion.loc[coder] * n for coder, n in given.items()) / given.sum()
+    np.testing.assert_allclose(plots.confusion(default_fit).images[0].get_array(), mean)
 
 
-def test_prevalence_by_group_keeps_every_name(awkward, crowd_fit):
+def test_prevalence_by_group_keeps_every_name(awkward, default_fit):
     ax = plots.prevalence(awkward)
     assert texts(ax.get_legend().get_texts()) == ["\\$\\frac{\\$", "_hidden"]
     np.testing.assert_allclose(ax.lines[1].get_xdata(), [0.5, 0.3, 0.2])
-    overall = plots.prevalence(crowd_fit).lines[0].get_xdata()
-    np.testing.assert_allclose(overall, crowd_fit.prevalence["prevalence"])
+    overall = plots.prevalence(default_fit).lines[0].get_xdata()
+    np.testing.assert_allclose(overall, default_fit.prevalence["prevalence"])
 
 
 def test_calibration_by_hand():
@@ -163,15 +166,15 @@ def test_calibration_by_hand():
     assert "on 5 items" in ax.get_title()
 
 
-def test_comparison_marks_doubt(crowd_fit):
-    ax = plots.comparison(ranking(crowd_fit))
+def test_comparison_marks_doubt(default_fit):
+    ax = plots.comparison(ranking(default_fit))
     assert texts(ax.get_yticklabels())[1] == "_hidden (in doubt)"
     np.testing.assert_allclose(ax.collections[0].get_segments()[2], [(-13, 2), (-5, 2)])
 
 
 @pytest.mark.parametrize("statistic", ["pairs", "labels"])
-def test_checks_set_observed_against_replicated(crowd_fit, statistic):
-    check = alma.predictive_check(crowd_fit, statistic)
+def test_checks_set_observed_against_replicated(default_fit, statistic):
+    check = alma.predictive_check(default_fit, statistic)
     wanted = check.table[["replicated", "observed"]].sort_values("replicated")
     np.testing.assert_allclose(points(plots.predictive_check(check)), wanted)
 
@@ -194,16 +197,16 @@ def test_empty_communities_are_left_out(awkward):
     np.testing.assert_allclose([line.get_xdata()[0] for line in ax.lines[:4]], [0.9, 0.8, 0.7, 0.6])
 
 
-def test_refusals_name_the_remedy_and_leave_no_figure(crowd, crowd_fit):
+def test_refusals_name_the_remedy_and_leave_no_figure(crowd, default_fit):
     refusals = {
-        "Fit carpenter": lambda: plots.difficulty(crowd_fit),
-        "Fit community": lambda: plots.communities(crowd_fit),
-        "no coder '17'": lambda: plots.confusion(crowd_fit, 17),
-        "Choose from 'x'": lambda: plots.sensitivity_specificity(crowd_fit, "q"),
+        "Fit carpenter": lambda: plots.difficulty(default_fit),
+        "Fit community": lambda: plots.communities(default_fit),
+        "no coder '17'": lambda: plots.confusion(default_fit, 17),
+        "Choose from 'x'": lambda: plots.sensitivity_specificity(default_fit, "q"),
         "not a Consensus": lambda: plots.coders(alma.aggregate(crowd, "majority")),
         "that have gold": lambda: plots.calibration(alma.aggregate(crowd, "majority")),
-        r"compare\(\)": lambda: plots.comparison(crowd_fit.coders),
-        "not a Fit": lambda: plots.predictive_check(crowd_fit),
+        r"compare\(\)": lambda: plots.comparison(default_fit.coders),
+        "not a Fit": lambda: plots.predictive_check(default_fit),
     }
     for message, call in refusals.items():
         with pytest.raises(alma.AlmaError, match=message):

@@ -43,10 +43,10 @@ def hostile_comparison(fit):
     return dict.fromkeys(HOSTILE, fit), ranked(**rows)
 
 
-def test_names_stay_text(report, hostile_fit, crowd_fit):
+def test_names_stay_text(report, hostile_fit, default_fit):
     fits, comparison = hostile_comparison(hostile_fit)
     pages = report(hostile_fit), report(fits, comparison=comparison)
-    usual = {tag for tag, _ in report(crowd_fit).tags} | {"mark"}
+    usual = {tag for tag, _ in report(default_fit).tags} | {"mark"}
     for page in pages:
         assert {tag for tag, _ in page.tags} <= usual
         assert [tag for tag, _ in page.tags].count("script") == 1
@@ -57,8 +57,8 @@ def test_names_stay_text(report, hostile_fit, crowd_fit):
         assert "onerror=window.ran=1>.csv" in page.text["run"]
 
 
-def test_the_policy_allows_only_the_pages_own_style_and_script(report, crowd_fit):
-    page = report(crowd_fit)
+def test_the_policy_allows_only_the_pages_own_style_and_script(report, default_fit):
+    page = report(default_fit)
     policy = next(given["content"] for _, given in page.tags if "http-equiv" in given)
     allowed = dict(rule.split(" ", 1) for rule in policy.split("; "))
     assert allowed["default-src"] == allowed["base-uri"] == allowed["form-action"] == "'none'"

@@ -23,55 +23,55 @@ def failed(fit):
     return replace(fit, run=replace(fit.run, problems=("The chains disagree.",)))
 
 
-def test_the_page_gives_the_fits_own_figures(report, crowd_fit):
-    page, diagnosis = report(crowd_fit, checked=True), alma.diagnose(crowd_fit)
+def test_the_page_gives_the_fits_own_figures(report, default_fit):
+    page, diagnosis = report(default_fit, checked=True), alma.diagnose(default_fit)
     assert list(page.text) == SECTIONS
     assert not diagnosis.misfit
     assert page.text["verdict"].split("\n")[2] == "The fit passed every check"
     for check in diagnosis.predictive.values():
         assert f"No misfit was found (p = {check.p_value:.2f})" in page.text["checks"]
-    alpha = alma.agreement(crowd_fit.data).coefficients.loc["krippendorff_alpha"]
+    alpha = alma.agreement(default_fit.data).coefficients.loc["krippendorff_alpha"]
     assert page.table("agreement")["Value"][0] == "{:.2f} {:.2f} to {:.2f}".format(*alpha)
 
-    coders = crowd_fit.coders.sort_values("accuracy").filter(regex="^accuracy(_low|_high)?$")
+    coders = default_fit.coders.sort_values("accuracy").filter(regex="^accuracy(_low|_high)?$")
     assert page.table("coders")["Coder"].tolist() == list(map(str, coders.index))
     assert page.table("coders")["Accuracy"][0] == "{:.1%} {:.1%} to {:.1%}".format(*coders.iloc[0])
 
-    unsure = crowd_fit.labels.query("confidence < 0.95").sort_values("confidence", kind="stable")
-    items, given = page.table("items"), crowd_fit.data.to_frame().groupby("item")["label"]
+    unsure = default_fit.labels.query("confidence < 0.95").sort_values("confidence", kind="stable")
+    items, given = page.table("items"), default_fit.data.to_frame().groupby("item")["label"]
     assert items["Item"].tolist() == list(map(str, unsure.index))
     assert f"{len(unsure)} items need a second look" in page.text["verdict"]
     for item, row in zip(unsure.index, items.to_dict("records"), strict=True):
         votes = {f"{n} for {name!r}" for name, n in given.get_group(item).value_counts().items()}
         assert set(row["Votes"].split(", ")) == votes
-        best = crowd_fit.probabilities.loc[item].nlargest(2).index.tolist()
+        best = default_fit.probabilities.loc[item].nlargest(2).index.tolist()
         assert [row["Best label"], row["Runner-up"]] == best
 
 
-def test_a_misfit_is_in_the_verdict(report, crowd_fit):
-    codes = crowd_fit.data.codes
+def test_a_misfit_is_in_the_verdict(report, default_fit):
+    codes = default_fit.data.codes
     lazy = codes._replace(label=np.where(codes.coder == 0, 0, codes.label).astype(np.int32))
-    page = report(replace(crowd_fit, data=replace(crowd_fit.data, codes=lazy)), checked=True)
+    page = report(replace(default_fit, data=replace(default_fit.data, codes=lazy)), checked=True)
     assert "Use with care" in page.text["verdict"]
     assert "label frequencies per coder" in page.text["verdict"]
     assert page.table("checks").loc[0, ["Coder", "Label", "Seen"]].tolist() == ["0", "x", "100.0%"]
 
 
-def test_a_failed_fit_says_so_first(report, crowd_fit):
-    verdict = report(failed(crowd_fit), checked=True).text["verdict"]
+def test_a_failed_fit_says_so_first(report, default_fit):
+    verdict = report(failed(default_fit), checked=True).text["verdict"]
     assert verdict.strip().startswith("Do not rely on this fit")
     assert "The chains disagree." in verdict
 
 
-def test_without_the_models_code_only_the_checks_are_missing(report, crowd_fit):
-    page = report(replace(crowd_fit, model=None, model_name="mine"), checked=True)
+def test_without_the_models_code_only_the_checks_are_missing(report, default_fit):
+    page = report(replace(default_fit, model=None, model_name="mine"), checked=True)
     assert "was not checked" in page.text["verdict"]
     assert "needs the code of the model mine" in page.text["checks"]
     assert len(page.table("coders")) == 6
 
 
-def test_a_section_that_breaks_loses_no_other(crowd_fit, tmp_path):
-    broken = replace(crowd_fit, model=None, probabilities=crowd_fit.probabilities[:1])
+def test_a_section_that_breaks_loses_no_other(default_fit, tmp_path):
+    broken = replace(default_fit, model=None, probabilities=default_fit.probabilities[:1])
     with pytest.warns(alma.AlmaWarning, match="second look' could not be made"):
         alma.write_report(broken, tmp_path / "report.html")
     page = Page(tmp_path / "report.html")
@@ -79,18 +79,22 @@ def test_a_section_that_breaks_loses_no_other(crowd_fit, tmp_path):
     assert len(page.table("coders")) == 6
 
 
-def test_what_is_capped_is_counted(report, crowd_fit, monkeypatch):
+def test_what_is_capped_is_counted(report, default_fit, monkeypatch):
     monkeypatch.setattr(sections, "MOST_CODERS", 2)
     monkeypatch.setattr(sections, "MOST_PAIRS", 1)
     monkeypatch.setattr(fields, "MOST_ITEMS", 3)
-    best = crowd_fit.coders["accuracy"].idxmax()
-    coders = crowd_fit.coders.assign(flags=np.where(crowd_fit.coders.index == best, "biased", ""))
-    page = report(replace(crowd_fit, coders=coders))
+    best = default_fit.coders["accuracy"].idxmax()
+    coders = default_fit.coders.assign(
+        flags=np.where(default_fit.coders.index == best, "biased", "")
+    )
+    page = report(replace(default_fit, coders=coders))
     assert page.table("coders")["Coder"].tolist() == [str(best), str(coders["accuracy"].idxmin())]
     assert "first 2 of the 6 coders" in page.text["coders"]
     assert "biased (1)" in page.text["coders"]
     assert len(page.table("items")) == 3
-    assert f"first 3 of {(crowd_fit.labels['confidence'] < 0.95).sum()} items" in page.text["items"]
+    assert (
+        f"first 3 of {(default_fit.labels['confidence'] < 0.95).sum()} items" in page.text["items"]
+    )
     assert "from a random 83.3% of the data" in page.text["agreement"]
     assert "alma.diagnose(fit)" in page.text["checks"]
 
@@ -100,13 +104,13 @@ def test_every_kept_fit_has_a_report(report, path):
     assert list(report(alma.open_fit(path)).text) == SECTIONS
 
 
-def test_agreement_that_cannot_be_measured_says_why(crowd_fit):
+def test_agreement_that_cannot_be_measured_says_why(default_fit):
     for rows, why in [
         ("a:u=x b:v=y", "No two coders saw the same item"),
         ("a:u=x a:v=x b:v=y", "on the 1 item that two or more coders saw: the labels compared"),
     ]:
         with pytest.raises(alma.AlmaError, match=why):
-            sections.agreement(replace(crowd_fit, data=read(rows)))
+            sections.agreement(replace(default_fit, data=read(rows)))
 
 
 def agreement_of(data):
@@ -217,41 +221,45 @@ def test_a_bar_is_drawn_to_scale_and_a_doubt_never_rounds_away():
         ((-9, 4), True, "The score of 'a' is itself in doubt"),
     ],
 )
-def test_a_ranking_says_whether_it_is_clear(report, crowd_fit, rival, doubt, expected):
-    other = replace(crowd_fit, labels=crowd_fit.labels.assign(label="x"))
+def test_a_ranking_says_whether_it_is_clear(report, default_fit, rival, doubt, expected):
+    other = replace(default_fit, labels=default_fit.labels.assign(label="x"))
     comparison = ranked(a=(*rival, 0.1, doubt), b=(0, 0, 0.9, False))
-    page = report({"a": other, "b": crowd_fit}, comparison=comparison)
+    page = report({"a": other, "b": default_fit}, comparison=comparison)
     assert expected in page.text["verdict"]
     assert page.table("ranking")["Model"].tolist() == ["b", "a"]
-    differ = (crowd_fit.labels["label"] != "x").mean()
+    differ = (default_fit.labels["label"] != "x").mean()
     assert page.table("ranking")["Labels that differ"].tolist() == ["0.0%", f"{differ:.1%}"]
     assert "What 'b' found" in page.text["results"]
 
 
-def test_a_ranking_with_a_failed_fit_or_without_code(report, crowd_fit):
+def test_a_ranking_with_a_failed_fit_or_without_code(report, default_fit):
     comparison = ranked(a=(0, 0, 1, False), b=(-9, 1, 0, False))
-    page = report({"a": crowd_fit, "b": failed(crowd_fit)}, comparison=comparison)
+    page = report({"a": default_fit, "b": failed(default_fit)}, comparison=comparison)
     assert "Do not rely on this ranking" in page.text["verdict"]
-    page = report({"a": failed(crowd_fit), "b": replace(crowd_fit, model=None)})
+    page = report({"a": failed(default_fit), "b": replace(default_fit, model=None)})
     assert "could not be ranked\nThis needs the code" in page.text["verdict"]
     assert "What 'b' found" in page.text["results"]
 
 
-def test_mistakes_are_refused_and_replace_nothing(crowd_fit, tmp_path):
+def test_mistakes_are_refused_and_replace_nothing(default_fit, tmp_path):
     path, other = tmp_path / "report.html", alma.open_fit(SAVED / "format1-vb.nc")
     path.write_text("earlier")
     for fits, options, message in [
         ({}, {}, "no fits"),
-        (alma.aggregate(crowd_fit.data, "majority"), {}, "needs what fit"),
-        ({"a": crowd_fit, "b": other}, {}, "different labels"),
-        ({"a": crowd_fit, "b": crowd_fit}, {"comparison": ranked(a=[0] * 4)}, "not what compare"),
+        (alma.aggregate(default_fit.data, "majority"), {}, "needs what fit"),
+        ({"a": default_fit, "b": other}, {}, "different labels"),
+        (
+            {"a": default_fit, "b": default_fit},
+            {"comparison": ranked(a=[0] * 4)},
+            "not what compare",
+        ),
     ]:
         with pytest.raises(alma.AlmaError, match=message):
             alma.write_report(fits, path, **options)
     assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "earlier")]
 
 
-def test_the_command(crowd_fit, tmp_path, monkeypatch, capsys):
+def test_the_command(default_fit, tmp_path, monkeypatch, capsys):
     def run(line):
         with pytest.raises(SystemExit) as stopped:
             main(["report", *line.split()])
@@ -259,8 +267,8 @@ def test_the_command(crowd_fit, tmp_path, monkeypatch, capsys):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(checks, "LARGEST", 0)
-    crowd_fit.save("one/fit.nc")
-    crowd_fit.save("two/fit.nc")
+    default_fit.save("one/fit.nc")
+    default_fit.save("two/fit.nc")
     for line, written in [
         ("one/fit.nc", "one/report.html"),
         ("one --out pages", "pages/report.html"),

@@ -16,7 +16,7 @@ from numpyro.infer.hmc import HMCState, hmc
 from numpyro.infer.util import ParamInfo
 
 from alma_models.inference.conjugacy import counts
-from alma_models.inference.dirichlet import FLOOR, draw
+from alma_models.inference.dirichlet import FLOOR, draw, draw_from_mixture
 from alma_models.inference.problem import Problem, Values
 from alma_models.inference.structure import Site, unwrapped
 from alma_models.inference.types import Record
@@ -112,8 +112,6 @@ def _log_evidence(prior: Any, drawn: jax.Array) -> jax.Array:
 
 
 def _draw_given(key: jax.Array, prior: Any, drawn: jax.Array) -> jax.Array:
-    concentration = prior.concentration
     if isinstance(prior, DirichletMixture):
-        key, own = jax.random.split(key)
-        concentration = concentration[jax.random.categorical(own, prior.log_joint_of_counts(drawn))]
-    return draw(key, concentration + drawn).clip(FLOOR)
+        return draw_from_mixture(key, prior, drawn)[1].clip(FLOOR)
+    return draw(key, prior.concentration + drawn).clip(FLOOR)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -11,18 +11,20 @@ import numpy as np
 
 from alma_models.inference.binding import BoundModel, PlacedModel
 from alma_models.inference.conjugacy import constant_priors, counts, prior_counts, why_not_conjugate
-from alma_models.inference.dirichlet import FLOOR, redraw
+from alma_models.inference.dirichlet import FLOOR, draw_from_mixture, redraw
 from alma_models.inference.methods import nuts
 from alma_models.inference.methods.collapsed import TARGETS, Collapsed
 from alma_models.inference.posterior import DRAWS, Posterior, draws_given_counts
-from alma_models.inference.problem import Problem
+from alma_models.inference.problem import Problem, Values
 from alma_models.inference.retries import raise_target_accept, sample_until_mixed
 from alma_models.inference.structure import Site
 from alma_models.inference.types import CHAINS, Arrangement, Method, Outcome, Record, Settings
+from alma_models.likelihoods.mixtures import DirichletMixture
 
 WARMUP = 100
 FLOAT32_LABELS = 20_000  # where sites are integrated out, which takes differences of large numbers
 MOST_SAVED_VALUES = 10_000_000  # 40 MB
+_COMPONENT = "component of "  # a mixture's, in the record beside its counts
 
 State = tuple[jax.Array, dict[str, jax.Array], dict[str, jax.Array]]  # a key, sites and counts
 
@@ -30,7 +32,7 @@ State = tuple[jax.Array, dict[str, jax.Array], dict[str, jax.Array]]  # a key, s
 def run(placed: PlacedModel, settings: Settings, *, thin: int | None = None) -> Outcome:
     """Exact draws, for conjugate models."""
     sites = placed.bound.structure.latent
-    if all(site.plain_dirichlet for site in sites):
+    if all(site.plain_dirichlet or site.constant_mixture for site in sites):
         warmup = WARMUP if settings.warmup is None else settings.warmup
         values = (settings.chains or CHAINS) * DRAWS * placed.bound.structure.size
         as_drawn = settings.draws is not None or placed.bound.model.unordered is not None
@@ -55,9 +57,12 @@ def _from_counts(placed: PlacedModel, outcome: Outcome, seed: int) -> Outcome:
     counts, which take a fifteenth of the room."""
     with placed.running():
         priors = jax.device_get(constant_priors(placed.bound.structure.latent, placed.problem))
-    drawn = outcome.posterior.stats
-    values = draws_given_counts(seed, priors, drawn)
-    posterior = Posterior(values, seed=seed, counts=drawn, prior_counts=priors)
+    rows = {name: getattr(prior, "concentration", prior) for name, prior in priors.items()}
+    stats = outcome.posterior.stats
+    drawn = {name: stats[name] for name in rows}
+    chosen = {name: stats[_COMPONENT + name] for name in rows if _COMPONENT + name in stats}
+    values = draws_given_counts(seed, rows, drawn, chosen)
+    posterior = Posterior(values, seed=seed, counts=drawn, prior_counts=rows, membership=chosen)
     return outcome._replace(posterior=posterior)
 
 
@@ -73,8 +78,10 @@ class Gibbs:
 
     def start(self, problem: Problem, key: jax.Array) -> State:
         prior = prior_counts(problem, self.sites)
-        means = jax.tree.map(lambda rows: rows / rows.sum(-1, keepdims=True), prior)
-        return key, means, self._kept(prior)
+        nothing = {site.name: jnp.zeros(site.shape) for site in self.sites}
+        means = {name: _mean(prior[name], nothing[name]) for name in prior}
+        chosen = {s.name: jnp.zeros(s.shape[:-2]) for s in self.sites if s.constant_mixture}
+        return key, means, self._kept(nothing, chosen)
 
     def resume(self, problem: Problem, state: State) -> tuple[State, Callable[[State], State]]:
         prior = prior_counts(problem, self.sites)
@@ -82,21 +89,31 @@ class Gibbs:
         def sweep(state: State) -> State:
             key, counts_key, *keys = jax.random.split(state[0], 2 + len(prior))
             drawn = jax.tree.map(jnp.round, counts(problem, state[1], counts_key)[1])
-            values = {
-                name: redraw(own, prior[name] + drawn[name], state[1][name]).clip(FLOOR)
-                for name, own in zip(prior, keys, strict=True)
-            }
-            return key, values, self._kept(drawn)
+            values, chosen = {}, {}
+            for name, own in zip(prior, keys, strict=True):
+                if isinstance(prior[name], DirichletMixture):
+                    chosen[name], value = draw_from_mixture(own, prior[name], drawn[name])
+                else:
+                    value = redraw(own, prior[name] + drawn[name], state[1][name])
+                values[name] = value.clip(FLOOR)
+            return key, values, self._kept(drawn, chosen)
 
         return state, sweep
 
     def record(self, problem: Problem, state: State) -> Record:
         return state[1], state[2]
 
-    def _kept(self, drawn: dict[str, jax.Array]) -> dict[str, jax.Array]:
+    def _kept(self, drawn: Values, chosen: Values) -> dict[str, jax.Array]:
         if self.counts_as is None:
             return {}
-        return {name: table.astype(self.counts_as) for name, table in drawn.items()}
+        tables = {**drawn, **{_COMPONENT + name: member for name, member in chosen.items()}}
+        return {name: table.astype(self.counts_as) for name, table in tables.items()}
+
+
+def _mean(prior: Any, nothing: jax.Array) -> jax.Array:
+    if isinstance(prior, DirichletMixture):
+        return nothing + jnp.tensordot(prior.share, _mean(prior.concentration, nothing), 1)
+    return prior / prior.sum(axis=-1, keepdims=True)
 
 
 def _arrangement(bound: BoundModel) -> Arrangement:

@@ -19,7 +19,7 @@ from alma_models.inference.posterior import LOG_FLOOR, Arrays, Posterior, defaul
 from alma_models.inference.problem import Problem, Span, Values
 from alma_models.inference.threads import cores, in_threads, progress_bar
 from alma_models.inference.types import Arrangement, Method, Outcome, Settings
-from alma_models.likelihoods.mixtures import log_beta
+from alma_models.likelihoods.mixtures import DirichletMixture, log_beta
 
 
 class _Ascent(NamedTuple):
@@ -63,18 +63,36 @@ def run(
                 )[0]
             ascents.append(_ascend(placed, prior, first, least_gain, max_steps, bar))
         best = max(ascents, key=lambda ascent: ascent.elbo[-1])
-        typical = jax.device_get(_typical(best.concentrations))
+        typical = jax.device_get(_typical(prior, best.concentrations))
+        sparse = any(
+            np.min(jax.device_get(getattr(p, "concentration", p))) < 1 for p in prior.values()
+        )
+        mixtures = {k: v for k, v in prior.items() if isinstance(v, DirichletMixture)}
+        membership = jax.device_get(_membership(mixtures, best.concentrations)) if mixtures else {}
 
     draws = settings.draws or default_draws(structure.size)
-    posterior = Posterior(best.concentrations, dirichlet_draws=draws, seed=settings.seed)
-    probabilities = class_probabilities(placed, {k: v[None, None] for k, v in typical.items()})
+    posterior = Posterior(
+        best.concentrations,
+        dirichlet_draws=draws,
+        seed=settings.seed,
+        membership=membership,
+        prior_counts={
+            name: np.asarray(mixture.concentration) for name, mixture in mixtures.items()
+        },
+    )
+    # Under a concentration far below 1, exp(E[log]) all but rules out an error not yet seen.
+    point = posterior.mean() if sparse and structure.independent_items else typical
+    probabilities = class_probabilities(placed, {k: v[None, None] for k, v in point.items()})
     checks = {"elbo": best.elbo, "elbo_by_start": [ascent.elbo[-1] for ascent in ascents]}
     unfinished = f"The ELBO was still rising after {max_steps:,} steps. Raise max_steps."
     return Outcome(posterior, probabilities, checks, [] if best.converged else [unfinished])
 
 
 def _jittered(placed: PlacedModel, prior: Values, settings: Settings, attempt: int) -> Values:
-    """The prior, with noise if the model has components that would otherwise stay alike."""
+    """The state before any counts, with noise to part components that would stay alike."""
+    sites = placed.bound.structure.latent
+    none = {site.name: np.zeros(site.shape) for site in sites if site.constant_mixture}
+    prior = {**prior, **place(none, placed.devices)}
     if placed.bound.model.unordered is None:
         return prior
     rng = np.random.default_rng((settings.seed, attempt, 1))
@@ -103,13 +121,33 @@ def _ascend(
         current = following
 
 
-def _expected_log(concentrations: jax.Array) -> jax.Array:
-    return digamma(concentrations) - digamma(concentrations.sum(axis=-1, keepdims=True))
+def _expected_log(prior: Any, state: jax.Array) -> jax.Array:
+    """A site's state is its concentrations, or under a mixture its counts."""
+    if isinstance(prior, DirichletMixture):
+        return jax.grad(_log_evidence, 1)(prior, state)
+    return digamma(state) - digamma(state.sum(axis=-1, keepdims=True))
+
+
+def _log_evidence(prior: DirichletMixture, expected: jax.Array) -> jax.Array:
+    return jax.nn.logsumexp(prior.log_joint_of_counts(expected), axis=-1).sum()
+
+
+def _divergence(prior: Any, state: jax.Array) -> jax.Array:
+    """Kullback and Leibler's, of a site's approximation from its prior."""
+    expected_log = _expected_log(prior, state)
+    if isinstance(prior, DirichletMixture):
+        return (state * expected_log).sum() - _log_evidence(prior, state)
+    return (log_beta(prior) - log_beta(state)).sum() + ((state - prior) * expected_log).sum()
 
 
 @compiled()
-def _typical(concentrations: Values) -> Values:
-    return {k: jnp.exp(_expected_log(v).clip(LOG_FLOOR)) for k, v in concentrations.items()}
+def _typical(prior: Values, current: Values) -> Values:
+    return {k: jnp.exp(_expected_log(prior[k], v).clip(LOG_FLOOR)) for k, v in current.items()}
+
+
+@compiled()
+def _membership(mixtures: Values, current: Values) -> Values:
+    return {k: jax.nn.softmax(v.log_joint_of_counts(current[k])) for k, v in mixtures.items()}
 
 
 def _step(
@@ -124,13 +162,15 @@ def _step(
         with placed.running():
             return jax.block_until_ready(_expected_counts(problem, typical, span))
 
-    typical, edges = _typical(current), np.linspace(0, blocks, min(cores(), blocks) + 1)
+    typical, edges = _typical(prior, current), np.linspace(0, blocks, min(cores(), blocks) + 1)
     return _update(prior, current, in_threads(part, itertools.pairwise(edges.astype(int).tolist())))
 
 
 @compiled()
 def _whole_step(problem: Problem, prior: Values, current: Values) -> tuple[Values, Any]:
-    return _update.__wrapped__(prior, current, [counts(problem, _typical.__wrapped__(current))])
+    return _update.__wrapped__(
+        prior, current, [counts(problem, _typical.__wrapped__(prior, current))]
+    )
 
 
 @compiled()
@@ -141,12 +181,11 @@ def _expected_counts(problem: Problem, typical: Values, span: Span) -> Any:
 @compiled()
 def _update(prior: Values, current: Values, parts: list[Any]) -> tuple[Values, Any]:
     log_likelihood, expected = jax.tree.map(lambda *terms: sum(terms), *parts)
-    divergence = sum(
-        (log_beta(prior[k]) - log_beta(current[k])).sum()
-        + ((current[k] - prior[k]) * _expected_log(current[k])).sum()
-        for k in prior
-    )
-    return {name: prior[name] + expected[name] for name in prior}, log_likelihood - divergence
+    following = {
+        name: expected[name] + (0 if isinstance(own, DirichletMixture) else own)
+        for name, own in prior.items()
+    }
+    return following, log_likelihood - sum(_divergence(prior[k], current[k]) for k in prior)
 
 
 METHOD = Method(

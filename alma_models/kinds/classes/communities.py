@@ -13,7 +13,7 @@ from alma_models.inference.posterior import Posterior
 from alma_models.inference.problem import Problem, Values
 from alma_models.inference.structure import unwrapped
 from alma_models.likelihoods.mixtures import DirichletMixture
-from alma_models.results.profiles import accuracy_by_class, summary
+from alma_models.scoring.coders import accuracy_by_class, summary
 
 _BUDGET = 10_000_000  # draws x coders x communities
 
@@ -23,7 +23,10 @@ def community_tables(
 ) -> tuple[pd.DataFrame, pd.DataFrame] | tuple[None, None]:
     """See `Fit.communities` and `Fit.membership`."""
     data = placed.bound.data
-    site = next((s for s in placed.bound.structure.latent if s.family is DirichletMixture), None)
+    site = next(
+        (s for s in placed.bound.structure.latent if s.family is DirichletMixture and s.parents),
+        None,
+    )
     if site is None:
         return None, None
     draws = posterior.flat(max(100, _BUDGET // (len(data.coders) * site.components)))

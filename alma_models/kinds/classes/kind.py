@@ -35,6 +35,9 @@ class ClassKind(Kind[Annotations]):
     def default_model(self, data: Annotations) -> str:
         return "pooled" if data.anonymous else "dawid_skene"
 
+    def calibrated_model(self, data: Annotations) -> str | None:
+        return None if data.anonymous else "consensus"
+
     def modelling(self) -> Modelling[Annotations]:
         from alma_models.kinds.classes.modelling import ClassModelling
 

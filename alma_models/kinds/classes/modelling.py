@@ -138,6 +138,10 @@ class ClassModelling(Modelling[Annotations]):
             features=random_features(items, rng) if model.features else None,
         )
 
+    def unlabelled(self, blank: Annotations) -> Annotations:
+        none = blank.codes.item[:0]
+        return replace(blank, codes=blank.codes._replace(item=none, coder=none, label=none))
+
     def anew(
         self, data: Annotations, model: Model, size: Size, rng: np.random.Generator
     ) -> Annotations:

@@ -19,6 +19,9 @@ from alma_models.data.base import NO_ANSWER, Data
 from alma_models.data.classes import match_classes
 from alma_models.data.consensus import TIE_MARGIN, Consensus, answer_tables
 from alma_models.data.names import extended, locate, recode
+from alma_models.ensemble.ballots import Ballots
+from alma_models.ensemble.profiles import quick_profiles
+from alma_models.ensemble.quick_fit import QuickFit
 from alma_models.errors import AlmaError
 from alma_models.inference.devices import DeviceChoice
 from alma_models.inference.evaluation import class_probabilities, mean_by_item
@@ -55,6 +58,10 @@ def predict(
         note_no_sampling(seed, progress)
         return _from_features(fit, new, device)
     given = as_annotations(new)
+    if fit.model is not None and fit.model.calibrated:
+        note_no_sampling(seed, progress)
+        not_used(f"{fit.model_name} predicts on the CPU", device=device != "cpu")
+        return _beside_the_old(fit, given)
     bound = fit._bound(in_terms_of(fit.data, described_as(fit, given)))
     structure, data = bound.structure, bound.data
     if not structure.exchangeable or structure.within("item"):
@@ -89,6 +96,27 @@ def predict(
     row = locate(given.coders, data.coders)
     coders = coders.iloc[row].set_axis(given.coders).assign(new=row >= seen)
     return Consensus(labels, probabilities, coders, f"prediction from {fit.model_name}")
+
+
+def _beside_the_old(fit: Fit[Annotations], given: Annotations) -> Consensus:
+    """The quick estimate takes no longer on the old and the new labels together than a fit's draws
+    would on the new alone, and it calibrates them alike."""
+    old, new = fit.data, in_terms_of(fit.data, described_as(fit, given))
+    later = new.codes._replace(item=new.codes.item + len(old.items))
+    codes = Codes(*map(np.concatenate, zip(old.codes, later, strict=True)))
+    both = replace(new, items=pd.RangeIndex(len(codes.counts)), codes=codes, features=None)
+    quick = QuickFit(Ballots(both))
+    belief = quick.calibrated().probabilities
+    coders, seen = fit.coders, len(old.coders)
+    if len(both.coders) > seen:
+        newcomers = quick_profiles(both, quick, belief, by_class=True).iloc[seen:]
+        coders = pd.concat([coders, newcomers])
+    row = locate(given.coders, both.coders)
+    return Consensus(
+        *answer_tables(new, belief[len(old.items) :], TIE_MARGIN),
+        coders.iloc[row].set_axis(given.coders).assign(new=row >= seen),
+        f"prediction from {fit.model_name}",
+    )
 
 
 def _from_features(fit: Fit[Annotations], source: Any, device: DeviceChoice) -> Consensus:

@@ -112,7 +112,7 @@ RULES = (majority, bias_difference, bias_ratio, greedy_consensus)
 
 def ensemble_labels(data: Annotations, coder_groups: Any = None) -> Consensus:
     """What `aggregate` gives when no rule is named."""
-    from alma_models.ensemble import best_labels  # SciPy's optimisers would slow every `read`
+    from alma_models.ensemble.procedure import best_labels  # SciPy would slow every `read`
 
     not_used("aggregate goes by the labels alone", **carried(data, *FEATURES))
     return best_labels(data, coder_groups)

@@ -8,22 +8,31 @@ import pandas as pd
 
 from alma_models.data.annotations import Annotations
 from alma_models.data.consensus import TIE_MARGIN, answer_tables
+from alma_models.ensemble.estimate import Estimate
+from alma_models.ensemble.quick_fit import QuickFit
 from alma_models.inference.binding import PlacedModel
 from alma_models.inference.evaluation import CALL_WORK, mean_by_item
 from alma_models.inference.layout import Block
-from alma_models.inference.posterior import Posterior
+from alma_models.inference.posterior import Arrays, Posterior
 from alma_models.inference.problem import Problem, Values
 from alma_models.kinds.classes.communities import community_tables
-from alma_models.results.profiles import FLAGS, confusion_axes, profile
+from alma_models.results.profiles import confusion_axes, profile
 from alma_models.results.record import Fit
 from alma_models.results.summary import ROWS_SHOWN, flag_counts, least_accurate, sureness
+from alma_models.scoring.coders import FLAGS
 
 
 def tables(
     data: Annotations, placed: PlacedModel, posterior: Posterior, probabilities: np.ndarray
 ) -> dict[str, Any]:
+    abstaining = None
+    if placed.bound.model.calibrated:
+        quick = QuickFit.of(placed.bound.data)
+        quick.give_notice(data.coders)
+        fitted, abstaining = _as_estimate(quick, posterior.mean()), quick.sources.coder
+        probabilities = quick.calibrated(fitted, probabilities).probabilities
     labels, shares = answer_tables(data, probabilities, TIE_MARGIN)
-    profiles = profile(placed, posterior, probabilities)
+    profiles = profile(placed, posterior, probabilities, abstaining)
     communities, membership = community_tables(placed, posterior, profiles.prevalence)
     if membership is not None:
         profiles.coders.insert(1, "community", membership.idxmax(axis=1))
@@ -34,6 +43,19 @@ def tables(
         "communities": communities,
         "membership": membership,
     }
+
+
+def _as_estimate(quick: QuickFit, mean: Arrays) -> Estimate:
+    """The posterior mean of `consensus`, in the form that its calibration takes."""
+    coder, label = quick.ballots.row_coder, quick.ballots.row_label
+    classes = np.arange(quick.ballots.classes)
+    right, wrong = np.moveaxis(mean["skill"][coder], -1, 0)
+    if "mistakes" in mean:
+        place = (label[:, None] - (label[:, None] > classes)).clip(max=len(classes) - 2)
+        wrong = wrong * mean["mistakes"][coder[:, None], classes, place]
+    rows = np.log(np.where(label[:, None] == classes, right, wrong))
+    rows, silence = quick.sweeper.with_abstainers(rows, mean.get("speech", quick.estimate.speech))
+    return quick.estimate._replace(rows=rows, silence=silence, appearance=mean["appearance"])
 
 
 def facts(fit: Fit[Annotations]) -> list[str]:

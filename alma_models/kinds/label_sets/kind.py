@@ -45,6 +45,9 @@ class LabelSetKind(Kind[LabelSets]):
     def default_model(self, data: LabelSets) -> str:
         return ClassKind().default_model(data.modelled)
 
+    def calibrated_model(self, data: LabelSets) -> str | None:
+        return ClassKind().calibrated_model(data.modelled)
+
     def modelling(self) -> Modelling[LabelSets]:
         from alma_models.kinds.label_sets.modelling import LabelSetModelling
 

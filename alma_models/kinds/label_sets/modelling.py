@@ -25,9 +25,9 @@ from alma_models.models import Model
 from alma_models.reading import Source, as_annotations
 from alma_models.report.fields import Doubts, labels_of, lowest, usual
 from alma_models.report.tables import Field, percent
-from alma_models.results.profiles import FLAGS
 from alma_models.results.record import Fit
 from alma_models.results.summary import ROWS_SHOWN, SURE, flag_counts, least_accurate, sureness
+from alma_models.scoring.coders import FLAGS
 from alma_models.simulation import Drawn, deal, resampled
 from alma_models.text import listed
 

@@ -15,10 +15,10 @@ from alma_models.inference.evaluation import at_each_draw
 from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Posterior
 from alma_models.inference.problem import Problem, Values
-from alma_models.results import profiles
-from alma_models.results.profiles import draws_for_profiles, flag_texts, summary, sure
+from alma_models.results.profiles import draws_for_profiles
 from alma_models.results.record import Fit
 from alma_models.results.summary import flag_counts, least_accurate, sureness
+from alma_models.scoring.coders import LEAST_LABELS, SPAMMER_SKILL, flag_texts, summary, sure
 from alma_models.text import counted
 
 FLAGS = ("spammer", "too few labels")
@@ -40,8 +40,8 @@ def tables(
     )
     coders = labels_given(data)
     raised = (
-        sure(accuracy + rejection - 1 < profiles.SPAMMER_SKILL),
-        coders["labels"] < profiles.LEAST_LABELS,
+        sure(accuracy + rejection - 1 < SPAMMER_SKILL),
+        coders["labels"] < LEAST_LABELS,
     )
     columns = summary(accuracy, "accuracy{}")
     columns["flags"] = flag_texts(raised, FLAGS)

@@ -16,7 +16,9 @@ from alma_models.inference.posterior import Posterior
 from alma_models.kinds.preferences.kind import C
 from alma_models.kinds.preferences.scoring import beats, share_above, utility_draws
 from alma_models.likelihoods.choices import Habits
-from alma_models.results.profiles import (
+from alma_models.results.record import Fit
+from alma_models.results.summary import ROWS_SHOWN, flag_counts, least_accurate
+from alma_models.scoring.coders import (
     BIAS,
     FLAGS,
     LEAST_LABELS,
@@ -26,8 +28,6 @@ from alma_models.results.profiles import (
     summary,
     sure,
 )
-from alma_models.results.record import Fit
-from alma_models.results.summary import ROWS_SHOWN, flag_counts, least_accurate
 from alma_models.text import listed
 
 

@@ -15,9 +15,9 @@ from alma_models.inference.evaluation import at_each_draw
 from alma_models.inference.layout import Block
 from alma_models.inference.posterior import Arrays, Posterior
 from alma_models.inference.problem import Problem, Values
-from alma_models.results.profiles import FLAGS, LEAST_LABELS, flag_texts, summary, sure
 from alma_models.results.record import Fit
 from alma_models.results.summary import ROWS_SHOWN, flag_counts
+from alma_models.scoring.coders import FLAGS, LEAST_LABELS, flag_texts, summary, sure
 
 SPAMMER_CORRELATION = 0.4
 ADVERSARIAL_CORRELATION = -0.1

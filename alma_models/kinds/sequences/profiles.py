@@ -8,7 +8,7 @@ from scipy.special import betaincinv
 from alma_models.data.sequences import Sequences
 from alma_models.data.span_tables import coder_spans
 from alma_models.data.tags import Spans, is_inside, spans_in, tags_of, type_of
-from alma_models.results.profiles import INTERVAL
+from alma_models.scoring.coders import INTERVAL
 
 SPAN_FLAGS = {
     "missed": "misses spans",

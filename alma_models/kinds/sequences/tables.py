@@ -28,6 +28,7 @@ from alma_models.results import profiles
 from alma_models.results.profiles import draws_for_profiles
 from alma_models.results.record import Fit
 from alma_models.results.summary import ROWS_SHOWN, SURE, flag_counts, sureness
+from alma_models.scoring.coders import FLAGS
 from alma_models.text import counted
 
 
@@ -56,7 +57,7 @@ def facts(fit: Fit[Sequences]) -> list[str]:
     return [
         f"Spans: {counted(len(chosen), 'span')}, {sure:,} at {SURE:.0%} probability or more.",
         sureness(fit.labels, "token"),
-        *flag_counts(fit.data, fit.coders, [*profiles.FLAGS, *SPAN_FLAGS.values()]),
+        *flag_counts(fit.data, fit.coders, [*FLAGS, *SPAN_FLAGS.values()]),
     ]
 
 

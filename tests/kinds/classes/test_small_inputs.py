@@ -180,7 +180,7 @@ def test_counted_patterns_equal_the_expanded_table(method):
     )
     expanded = alma.read(long.melt("item", var_name="coder", value_name="label"))
     assert len(counted) == len(expanded)
-    one, other = (alma.fit(data, method=method) for data in (counted, expanded))
+    one, other = (alma.fit(data, "dawid_skene", method=method) for data in (counted, expanded))
     np.testing.assert_allclose(
         one.probabilities.loc[wide.index.repeat(counts)], other.probabilities, atol=0.02
     )

@@ -147,7 +147,8 @@ def test_a_fit_beats_the_vote_and_recovers_the_coders(tagged, tagged_fit):
     assert coders["labels"].sum() == len(tagged)
 
 
-def test_loo_leaves_out_an_item_with_all_its_classes(tagged, tagged_fit):
+def test_loo_leaves_out_an_item_with_all_its_classes(tagged):
+    tagged_fit = alma.fit(tagged, "dawid_skene", method="vb")
     draw = {name: values[:2] for name, values in tagged_fit._posterior.flat().items()}
     joint = np.log(np.tile(draw["prevalence"][0], (len(tagged.items), 1, 1)))
     for item, coder, label in zip(*tagged.codes[:3], strict=True):
