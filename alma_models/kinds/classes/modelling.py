@@ -50,10 +50,17 @@ WORDING = Wording(
         **usual("community"),
     },
 )
-UNSURE = (
-    f"The model is less than {SURE:.0%} sure of these, and the least sure come first. Confidence "
-    "tends to run high, because coders err together on hard items, so others may be wrong too."
-)
+
+
+def why_doubted(fit: Fit) -> str:
+    """What the report says above the items that are worth a second look."""
+    text = f"The model is less than {SURE:.0%} sure of these, and the least sure come first."
+    if fit.model is not None and fit.model.calibrated:
+        return text
+    return (
+        f"{text} Confidence tends to run high, because coders err together on hard items, so "
+        "others may be wrong too."
+    )
 
 
 class ClassMarket:
@@ -113,7 +120,7 @@ class ClassModelling(Modelling[Annotations]):
             "votes": Field("Votes"),
             "copies": Field("Items", whole, "how many items have just these labels"),
         }
-        return Doubts(rows, fields, UNSURE, int(codes.counts @ unsure))
+        return Doubts(rows, fields, why_doubted(fit), int(codes.counts @ unsure))
 
     def blank(
         self,

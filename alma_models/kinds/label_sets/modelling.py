@@ -17,7 +17,7 @@ from alma_models.inference.devices import DeviceChoice
 from alma_models.inference.posterior import Posterior
 from alma_models.kinds.base import Modelling, Size, Wording
 from alma_models.kinds.classes.checks import CHECKS
-from alma_models.kinds.classes.modelling import UNSURE, as_block
+from alma_models.kinds.classes.modelling import as_block, why_doubted
 from alma_models.kinds.classes.prediction import predict as predict_classes
 from alma_models.kinds.classes.tables import tables as class_tables
 from alma_models.kinds.label_sets.kind import presence
@@ -119,7 +119,7 @@ class LabelSetModelling(Modelling[LabelSets]):
             "applies": Field("It applies", percent),
             "votes": Field("Ticked by"),
         }
-        return Doubts(rows, fields, UNSURE, int(unsure.sum()))
+        return Doubts(rows, fields, why_doubted(fit), int(unsure.sum()))
 
     def predict(
         self,
