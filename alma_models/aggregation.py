@@ -21,9 +21,10 @@ def aggregate(data: Data | Source, rule: str | None = None, **options: Any) -> C
     rule : {"majority", "bias_difference", "bias_ratio", "greedy_consensus"}, optional
         Ratings take `mean` instead, and best-worst choices take `best_worst_counts`.
         Without one, you get the best labels that the package can give, by a procedure that may
-        improve from release to release. For class labels that is a calibrated average of three
-        models, and the result also says where it overrules the majority and which coders err
-        together. For other kinds it is the default model.
+        improve from release to release. For class labels and label sets that is a quick estimate
+        of the model `consensus`, without JAX, and calibrated as in `fit`. For class labels the
+        result also says where it overrules the majority and which coders err together. For other
+        kinds it is a fit of the default model.
     **options
         `tolerance` for `greedy_consensus`: how many disagreements a coder is forgiven (15).
         Without a rule: `coder_groups`, for class labels. These are lists of coders, or a mapping

@@ -43,9 +43,10 @@ def fit(
         This may also be anything that `read` takes without options.
     model : str, Model or function, optional
         A name, a configured model from `alma_models.models`, or your own NumPyro function.
-        The default is `consensus`; or `dawid_skene` if you set `priors`, or a method other than
-        `gibbs` or `vb`. It is `pooled` for vote counts, and for another kind of data its usual
-        model.
+        For class labels and label sets the default is `consensus`, whose probabilities are
+        calibrated. It is `dawid_skene` if you give `priors`, a method other than `auto`, `gibbs`
+        or `vb`, or a `start` from another model. It is `pooled` for vote counts, and for another
+        kind of data its usual model.
     method : {"auto", "nuts", "gibbs", "svi", "vb", "map", "adam"}
         `auto` samples exactly while that is affordable and approximates beyond.
     priors : mapping, optional

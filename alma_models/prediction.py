@@ -41,7 +41,8 @@ def predict(
 
     Coders and classes are matched by name, and every item is taken as new. Coders whom the fit has
     not seen are inferred from `data`. The fit itself learns nothing, so refit once the new labels
-    are a large part of the whole.
+    are a large part of the whole. A fit of `consensus` predicts by its quick estimate, on the old
+    and the new labels together.
 
     Parameters
     ----------

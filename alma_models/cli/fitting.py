@@ -55,7 +55,7 @@ def fit(
     device: options.Device = "cpu",
     progress: options.Progress = None,
 ) -> None:
-    """Fit a model (dawid_skene by default), and check the fit."""
+    """Fit a model (consensus by default), and check the fit."""
     output.require_writable(out)
     chosen = _config(config, run, [model] if model else [])
     plan = chosen.plan(
