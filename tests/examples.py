@@ -1,6 +1,7 @@
-"""Simulated data of each kind. `python -m tests.examples` saves a fit of each family."""
+"""Simulated data of each kind. `python -m tests.examples` saves any fit that is missing."""
 
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -49,6 +50,8 @@ def quality(result, data):
 
 
 if __name__ == "__main__":
+    from alma_models.inference.methods import gibbs
+
     rows = example("classes").to_frame()
     sets = rows.assign(
         **{c: rows[c].map({"x": "a|b", "y": "a", "z": "[]"}) for c in ("label", "gold")}
@@ -57,7 +60,11 @@ if __name__ == "__main__":
     object.__setattr__(label_sets, "source", "simulated")
     short = {"chains": 2, "draws": 50}
     for family, (data, model, options) in {
-        "label_sets": (label_sets, None, {"method": "vb"}),
+        "consensus_gibbs": (example("classes"), None, short),
+        "consensus_vb": (example("classes"), None, {"method": "vb"}),
+        "consensus_sets": (label_sets, None, {"method": "vb"}),
+        "counts": (example("classes"), None, {"chains": 2}),
+        "label_sets": (label_sets, "dawid_skene", {"method": "vb"}),
         "sequences": (example("sequences"), "bsc", {"method": "vb"}),
         "mentions": (example("mentions"), "mpa", {"method": "vb"}),
         "comparisons": (example("comparisons"), "bradley_terry", short),
@@ -67,9 +74,11 @@ if __name__ == "__main__":
         "learning": (example("classes", True), "feature_dawid_skene", {}),
     }.items():
         path = Path(__file__).parent / "saved" / f"format{FORMAT_VERSION}-{family}.nc"
-        if not path.exists():  # one that was released is never replaced
-            fit = alma.fit(data, model, **options)
-            fit.save(path)
+        if not any(path.parent.glob(f"format*-{family}.nc")):  # a released one is never replaced
+            with mock.patch.object(gibbs, "MOST_SAVED_VALUES", 0 if family == "counts" else 1e9):
+                fit = alma.fit(data, model, **options)
+            with mock.patch("alma_models.results.storage._SELECTED_VALUES", 5000):
+                fit.save(path)
             if data.kind == "comparisons":
                 np.round(alma.predict(fit, data).probabilities[:20], 3).to_csv(
                     path.with_suffix(".csv")

@@ -135,7 +135,7 @@ class Kind(ABC, Generic[D]):
 
     def aggregate(self, data: D, coder_groups: Any = None) -> Consensus:
         """The best labels, without JAX or random numbers."""
-        raise refusal("The ensemble", self.name)
+        raise refusal("The default estimate", self.name)
 
     def suggest(
         self, data: D, fit: Fit[D] | None, pool: Pool, top: int | None, seed: int

@@ -88,7 +88,12 @@ def test_fits_saved_in_every_format_still_open(path):
     assert "simulated" in fit.data.source
     assert fit.model_name in repr(fit)
     assert quality(fit, fit.data) > quality(None, fit.data) - 0.05
-    assert set(fit.to_arviz(log_likelihood=False).posterior.data_vars) == set(fit._posterior.values)
+    derived = {"prevalence", "confusion"} if fit.model_name == "consensus" else set()
+    sites = fit.to_arviz(log_likelihood=False).posterior
+    assert set(sites.data_vars) == set(fit._posterior.values) | derived
+    if derived and fit.data.kind == "classes":
+        mean = sites["confusion"].mean(("chain", "draw")).to_numpy()
+        np.testing.assert_allclose(mean.reshape(fit.confusion.shape), fit.confusion, atol=0.02)
 
 
 @pytest.mark.parametrize(

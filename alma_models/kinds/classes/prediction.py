@@ -59,8 +59,8 @@ def predict(
         return _from_features(fit, new, device)
     given = as_annotations(new)
     if fit.model is not None and fit.model.calibrated:
-        note_no_sampling(seed, progress)
-        not_used(f"{fit.model_name} predicts on the CPU", device=device != "cpu")
+        unused = {"seed": seed != 0, "progress": progress is not None, "device": device != "cpu"}
+        not_used(f"{fit.model_name} predicts by its quick estimate, on the CPU", **unused)
         return _beside_the_old(fit, given)
     bound = fit._bound(in_terms_of(fit.data, described_as(fit, given)))
     structure, data = bound.structure, bound.data
