@@ -22,6 +22,10 @@ def example(kind, features=False, scale=False, linear=False):
         return alma.simulate(
             model, **SIZES, classes=list("xyz"), priors=FAIR | {"prevalence": 10}, seed=1
         )
+    if kind == "label_sets":
+        rows = example("classes").to_frame()
+        as_sets = {c: rows[c].map({"x": "a|b", "y": "a", "z": "[]"}) for c in ("label", "gold")}
+        return alma.read(rows.assign(**as_sets), kind="label_sets")
     if kind == "sequences":
         sizes = SIZES | {"items": 150, "length": 8, "words": 12}
         return alma.simulate("bsc", **sizes, priors=FAIR | {"strength": 20}, parameters=MOVES)
@@ -52,11 +56,7 @@ def quality(result, data):
 if __name__ == "__main__":
     from alma_models.inference.methods import gibbs
 
-    rows = example("classes").to_frame()
-    sets = rows.assign(
-        **{c: rows[c].map({"x": "a|b", "y": "a", "z": "[]"}) for c in ("label", "gold")}
-    )
-    label_sets = alma.read(sets, kind="label_sets")
+    label_sets = example("label_sets")
     object.__setattr__(label_sets, "source", "simulated")
     short = {"chains": 2, "draws": 50}
     for family, (data, model, options) in {

@@ -32,6 +32,7 @@ TARGETS = (0.8, 0.95, 0.99)  # of acceptance
 MOST_THIN = 128
 EXTRA_WORK = 250_000_000_000  # the most for an extended run: about a minute on two cores
 STEP_OVERHEAD = 20_000  # the work that even the smallest step is worth
+LEAST_CONCENTRATION = 1e-3  # below it, samplers were seen to miss a mode that enumeration finds
 HOPELESS_RHAT = 1.2  # after four times the usual run, it means different modes
 RESTARTS = 3  # of one chain
 
@@ -131,9 +132,26 @@ def sample_until_mixed(
                 break
             mcmc.extend()
     checks |= {"warmup": sampler.warmup, "thin": mcmc.thin, "restarts": int(mcmc.restarts.sum())}
+    problems += _check_priors(placed.bound)
     if mcmc.chains == 1:
         problems.append("One chain cannot show that it missed a mode. Run at least two.")
     return Outcome(Posterior(mcmc.values, stats=mcmc.stats), probabilities, checks, problems)
+
+
+def _check_priors(bound: BoundModel) -> list[str]:
+    """The problem, if a prior that the user set all but forbids every outcome but one."""
+    problems = []
+    for site in bound.structure.latent if bound.model.built_in and bound.model.settings else ():
+        given = getattr(bound.priors, site.name, None)
+        if site.plain_dirichlet and isinstance(given, np.ndarray) and given.shape[-1] > 1:
+            rest = np.sort(given, axis=-1)[..., :-1].sum(axis=-1).min()
+            if rest < LEAST_CONCENTRATION:
+                problems.append(
+                    f"A row of the prior on {site.name} has a concentration of only {rest:.1g} "
+                    "beside its largest. That parts the posterior into modes, and every chain can "
+                    "miss the same one. Raise the strength, or make the prior less one-sided."
+                )
+    return problems
 
 
 def _worth_extending(mcmc: MCMC, rhat: float) -> bool:

@@ -38,7 +38,7 @@ for run in sys.argv[2:]:
     alma.simulate(fit)
     if short:
         alma.loo(fit), alma.diagnose(fit).verdict, fit.idata
-    if kind not in ("sequences", "mentions", "best_worst"):
+    if kind not in ("sequences", "mentions", "best_worst", "label_sets"):
         alma.next_labels(fit, 3)
     used.update(d for array in jax.live_arrays() for d in array.devices())
     assert used == {wanted}, (run, used)
@@ -46,7 +46,7 @@ for run in sys.argv[2:]:
 EVERY_KIND = (
     *("classes,glad,svi", "classes,mace,map", "classes,hierarchical,nuts", "ratings,rating,svi"),
     *("classes,crowd_layer,adam", "sequences,bsc,vb", "mentions,mpa,vb", "label_sets,one_coin,vb"),
-    *("comparisons,gppl,svi", "best_worst,best_worst,map"),
+    *("comparisons,gppl,svi", "best_worst,best_worst,map", "classes,consensus,gibbs"),
 )
 
 
