@@ -140,6 +140,7 @@ def test_a_warm_start_is_matched_by_name(crowd, crowd_fit, tmp_path):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_svi_is_near_the_posterior(crowd, crowd_fit, options):
     fit = alma.fit(crowd, method="svi", **options)
     assert alma.diagnose(fit).reliable

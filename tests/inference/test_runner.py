@@ -17,12 +17,12 @@ def has_gpu():
     return any(device.platform == "gpu" for device in jax.devices())
 
 
-def test_seeds_fix_the_result_and_gold_does_not_touch_it(crowd, crowd_fit):
+def test_seeds_fix_the_result_and_gold_does_not_touch_it(crowd, default_fit):
     without_gold = alma.read(crowd.to_frame().drop(columns="gold"))
     again, other = (alma.fit(without_gold, method="gibbs", seed=seed) for seed in (0, 1))
-    np.testing.assert_array_equal(draws(again, "confusion"), draws(crowd_fit, "confusion"))
-    assert not np.array_equal(draws(other, "confusion"), draws(crowd_fit, "confusion"))
-    assert len(np.unique(again._posterior.values["prevalence"][:, 0, 0])) == 4
+    np.testing.assert_array_equal(draws(again, "skill"), draws(default_fit, "skill"))
+    assert not np.array_equal(draws(other, "skill"), draws(default_fit, "skill"))
+    assert len(np.unique(again._posterior.values["appearance"][:, 0, 0, 0])) == 4
 
 
 def test_new_labels_and_priors_compile_nothing(crowd, crowd_fit):
@@ -39,7 +39,7 @@ def test_new_labels_and_priors_compile_nothing(crowd, crowd_fit):
 @pytest.mark.parametrize("method", ["gibbs", pytest.param("nuts", marks=pytest.mark.slow)])
 def test_vectorised_chains_as_on_a_gpu(crowd, crowd_fit, monkeypatch, method):
     monkeypatch.setattr(chains, "grouped", lambda placed, numbers: [list(numbers)])
-    fit = alma.fit(crowd, method=method)
+    fit = alma.fit(crowd, "dawid_skene", method=method)
     assert alma.diagnose(fit).reliable
     np.testing.assert_allclose(fit.probabilities, crowd_fit.probabilities, atol=0.04)
 

@@ -75,6 +75,7 @@ def item_by_item(design, labels=None):
     )
 
 
+@pytest.mark.slow
 def test_a_hierarchy_from_fit_to_prediction(crowd, tmp_path):
     fit = alma.fit(crowd, hierarchy)
     assert fit.method == "nuts"

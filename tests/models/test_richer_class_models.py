@@ -82,6 +82,7 @@ def test_fresh_rows_are_dirichlet():
         pytest.param("nonparametric_community", ["confusion", "cohesion"], marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_learnt_priors_agree_with_weighted_prior_draws(name, sites):
     rows = " ".join(f"{n}:u={t} {n}:v={t} {n}:w=x" for n, t in enumerate("xyyxy"))
     data, model = read(rows, known={"0": "x", "1": "y", "2": "y"}), REGISTRY[name]
@@ -121,6 +122,7 @@ def two_kinds():
     return alma.simulate(items=300, coders=20, parameters=given)
 
 
+@pytest.mark.slow
 def test_communities_and_their_members_are_found(two_kinds):
     fit = alma.fit(two_kinds, "community")
     assert fit.coders["community"].tolist() == [0] * 14 + [1] * 6

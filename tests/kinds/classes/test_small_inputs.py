@@ -143,6 +143,7 @@ def test_no_chain_flips(name):
         assert result.labels["confidence"].min() > 0.98
 
 
+@pytest.mark.slow
 def test_a_small_hierarchy_with_gaps_and_groups(tmp_path):
     parts = {}
     for seed, (group, share) in enumerate({"north": 0.1, "south": 0.8}.items()):
@@ -224,6 +225,7 @@ def test_one_class_is_named_as_the_cause():
         alma.fit(read("a:u=x a:v=x"))
 
 
+@pytest.mark.slow
 def test_the_middle_of_a_scale_gets_weight():
     data = read("a:u=1 a:v=2 a:w=4 a:z=5", classes=list("12345"))
     ordered, nominal = (alma.fit(data, name) for name in ("ordinal", "dawid_skene"))
@@ -231,6 +233,7 @@ def test_the_middle_of_a_scale_gets_weight():
     assert nominal.probabilities.loc["a"].idxmin() == "3"
 
 
+@pytest.mark.slow
 def test_nothing_is_as_large_as_items_by_coders():
     """Such a table would take 1 GB in single bytes; benchmarks/ measures the whole process."""
     tracemalloc.start()

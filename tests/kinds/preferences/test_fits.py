@@ -149,6 +149,7 @@ def test_best_worst_recovers_simulated_utilities():
     assert alma.predictive_check(fit, "position", replicates=100).p_value > 0.025
 
 
+@pytest.mark.slow
 def test_gppl_ranks_items_that_it_has_not_seen():
     truth = {"spread": 2, "own_spread": 0.1}
     data = alma.simulate("gppl", items=120, labels_per_item=30, parameters=truth)
