@@ -271,7 +271,9 @@ def test_a_fit_of_any_kind_is_simulated_on_another_design(path):
     fit = alma.open_fit(path)
     notices, data = notices_of(alma.simulate, fit, coders=8, labels_per_item=7)
     assert notices == []
-    assert (len(data.coders), np.median(data.labels_per("item"))) == (8, 7)
+    # 25 items do not divide into sets of four, so some are shown again to fill the last set.
+    usual = np.min if data.kind == "best_worst" else np.median
+    assert (len(data.coders), usual(data.labels_per("item"))) == (8, 7)
     if "utility" in data.parameters:
         np.testing.assert_allclose(data.gold, alma.simulate(fit).gold, atol=1e-3)
 
