@@ -90,7 +90,7 @@ EXPECTED = {
 CHEAPEST_FIRST = ("vb", "map", "laplace", "adam", "gibbs", "svi", "nuts")
 QUICK = [
     *(("dawid_skene", "classes", method) for method in ("gibbs", "nuts", "svi", "map")),
-    ("consensus", "classes", "gibbs"),
+    *(("consensus", "classes", method) for method in ("gibbs", "map")),
     ("crowd_layer", "ratings", "adam"),
     ("bradley_terry", "comparisons", "laplace"),
 ]

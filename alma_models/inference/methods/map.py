@@ -20,6 +20,7 @@ from alma_models.inference.threads import progress_bar
 from alma_models.inference.types import Arrangement, Method, Outcome, Settings
 from alma_models.inference.unconstrained import Unconstrained
 from alma_models.likelihoods.effects import Deviations
+from alma_models.likelihoods.mixtures import DirichletMixture
 from alma_models.text import listed
 
 PINNED_STEPS = 30
@@ -94,7 +95,7 @@ def _objective(space: Unconstrained, problem: Problem, position: jax.Array, jaco
 
 @compiled("space")
 def _describe(space: Unconstrained, problem: Problem, position: jax.Array) -> tuple[Any, Any]:
-    """The sites' values, and for each Dirichlet or Beta site whether its prior is unbounded."""
+    """The sites' values, and for each site of probabilities whether its prior is unbounded."""
     values = space.constrain(problem, position)
     trace = problem.trace(values)
     spiked = {}
@@ -102,7 +103,7 @@ def _describe(space: Unconstrained, problem: Problem, position: jax.Array) -> tu
         prior = unwrapped(trace[name]["fn"])
         if isinstance(prior, dist.Beta):
             spiked[name] = jnp.any(jnp.minimum(prior.concentration0, prior.concentration1) < 1)
-        elif isinstance(prior, dist.Dirichlet):
+        elif isinstance(prior, dist.Dirichlet | DirichletMixture):
             spiked[name] = jnp.any(prior.concentration < 1)
     return values, spiked
 
