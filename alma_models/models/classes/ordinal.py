@@ -11,6 +11,7 @@ from jax.nn import log_sigmoid
 
 from alma_models.data.annotations import Annotations
 from alma_models.likelihoods.design import Design
+from alma_models.likelihoods.fusion import entrywise
 from alma_models.likelihoods.latent_class import LatentClass
 from alma_models.likelihoods.summing import floored_log
 from alma_models.models.beliefs import Beliefs, Rows, Stated, with_beliefs
@@ -106,16 +107,12 @@ def ordinal(design: Design, labels: Array | None = None, *, priors: Priors) -> N
 
 def _bins(thresholds: Array, noise: Array) -> Array:
     """Log confusion matrices. A difference of logistics is a product, which loses no precision."""
-    cuts = (thresholds[:, None] - np.arange(thresholds.shape[1] + 1)[:, None]) / noise[
-        :, None, None
-    ]
-    widths = jnp.diff(thresholds)[:, None] / noise[:, None, None]
+    edges = thresholds.T  # XLA vectorises the last axis, so the coders stand there
+    cuts = (edges - np.arange(len(edges) + 1)[:, None, None]) / noise
+    below, above = entrywise(lambda cut: (log_sigmoid(cut), log_sigmoid(-cut)), cuts)
+    within = floored_log(-jnp.expm1(-jnp.diff(edges, axis=0) / noise))[None]
 
     def padded(terms: Array, before: int, after: int) -> Array:
-        return jnp.pad(terms, ((0, 0), (0, 0), (before, after)))
+        return jnp.pad(terms, ((0, 0), (before, after), (0, 0)))
 
-    return (
-        padded(log_sigmoid(cuts), 0, 1)
-        + padded(log_sigmoid(-cuts), 1, 0)
-        + padded(floored_log(-jnp.expm1(-widths)), 1, 1)
-    )
+    return jnp.moveaxis(padded(below, 0, 1) + padded(above, 1, 0) + padded(within, 1, 1), -1, 0)
