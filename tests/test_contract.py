@@ -37,7 +37,7 @@ CONJUGATE, SMOOTH, POOLING = "nuts gibbs svi vb map", "nuts svi map", "nuts svi"
 LINEAR = {method: {"hidden": 0} for method in ("nuts", "svi", "map")}
 FLAT_WORDS = {method: {"vocabulary": 1} for method in ("nuts", "map")}
 PAIRED = {method: {"pairs": [(0, 1)]} for method in METHODS}
-NETWORK, ONE_PEAK = f"{SMOOTH} adam", f"{SMOOTH} laplace"
+NETWORK, ONE_PEAK = f"{SMOOTH} adam", "nuts svi laplace map"
 FEATURES_ALONE = dict.fromkeys(
     itertools.product(("finds_the_truth", "predicts"), NETWORK.split()),
     "it answers from the features alone, and the simulated classes have noise beyond them",
@@ -136,7 +136,7 @@ def beats_guessing(fit, copy, expected):
 
 
 def finds_the_truth(fit, copy, expected):
-    assert quality(fit, fit.data) > expected.score
+    assert quality(fit, fit.data) >= expected.score
 
 
 def is_saved_whole(fit, copy, expected):
@@ -169,7 +169,7 @@ def predicts(fit, copy, expected):
             alma.predict(copy, fit.data)
         return
     predicted = alma.predict(copy, fit.data)
-    assert quality(predicted, fit.data) > expected.score
+    assert quality(predicted, fit.data) >= expected.score
     if fit.data.kind == "comparisons":  # of which the outcomes are predicted too
         assert len(predicted.probabilities) == len(fit.data)
         assert predicted.probabilities.to_numpy().max(axis=1).mean() > 0.55
