@@ -17,6 +17,12 @@ def listed(names: Iterable[object], most: int = 5) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
+def correlations(**named: float) -> str:
+    """`Pearson 0.912, Kendall 0.750`. None is defined if either side has only one value."""
+    shown = [f"{name} {value:.3f}" for name, value in named.items() if pd.notna(value)]
+    return ", ".join(shown) or "no correlation is defined"
+
+
 def printable(text: object) -> str:
     """`text` with its control characters spelt out, so that it cannot drive a terminal."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))

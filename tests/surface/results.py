@@ -1,6 +1,7 @@
 """What the functions return, from new fits, since a saved one brings its own columns."""
 
 import functools
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -105,7 +106,7 @@ def _quick_fit(data, model):
     """Not by `vb`, whose posterior leaves out the deterministic sites."""
     if model.method == "adam":
         return alma.fit(data, model, max_epochs=2)
-    try:
-        return alma.fit(data, model, method="map", max_steps=1)
-    except alma.AlmaError:  # its density has no peak
-        return alma.fit(data, model, method="svi", max_steps=1, draws=8)
+    if model.name != "bsc":  # the first release refused it `map`, so its record is of `svi`
+        with suppress(alma.AlmaError):  # its density has no peak
+            return alma.fit(data, model, method="map", max_steps=1)
+    return alma.fit(data, model, method="svi", max_steps=1, draws=8)

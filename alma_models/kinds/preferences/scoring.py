@@ -13,7 +13,7 @@ from alma_models.data.comparisons import FIRST, SECOND, Comparisons
 from alma_models.data.names import locate
 from alma_models.data.ranking import Ranking, best_first
 from alma_models.errors import AlmaError, warn
-from alma_models.text import counted, listed
+from alma_models.text import correlations, counted, listed
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,7 +44,7 @@ class RankingScore:
     def __repr__(self) -> str:
         parts = []
         if self.items:
-            measures = f"Kendall {self.kendall:.3f}, Spearman {self.spearman:.3f}"
+            measures = correlations(Kendall=self.kendall, Spearman=self.spearman)
             parts.append(f"{counted(self.items, 'item')} ({measures})")
         if self.pairs:
             entropy = (

@@ -11,7 +11,7 @@ from alma_models.data.numbers import as_numbers
 from alma_models.data.ratings import RatingCodes, Ratings
 from alma_models.errors import AlmaError
 from alma_models.scoring.matching import scored_items
-from alma_models.text import counted
+from alma_models.text import correlations, counted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,11 +42,9 @@ class RatingScore:
     coders: pd.DataFrame
 
     def __repr__(self) -> str:
-        return (
-            f"Against gold, on {counted(self.items, 'item')}: RMSE {self.rmse:.4g}, MAE "
-            f"{self.mae:.4g}, Pearson {self.pearson:.3f}, Spearman {self.spearman:.3f}, "
-            f"Kendall {self.kendall:.3f}"
-        )
+        errors = f"RMSE {self.rmse:.4g}, MAE {self.mae:.4g}"
+        related = correlations(Pearson=self.pearson, Spearman=self.spearman, Kendall=self.kendall)
+        return f"Against gold, on {counted(self.items, 'item')}: {errors}, {related}"
 
 
 def score(result: Any, data: Ratings | Answers) -> RatingScore:

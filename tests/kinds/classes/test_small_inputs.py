@@ -72,9 +72,10 @@ def test_an_item_without_labels_stays_at_the_prevalence(name):
     import arviz as az
 
     result = fit(read(RAGGED + " g:u="), name)
-    np.testing.assert_allclose(
-        result.probabilities.loc["g"], draws(result, "prevalence").mean(axis=0), atol=1e-4
-    )
+    prevalence = draws(result, "prevalence").mean(axis=0)
+    if result.model.calibrated:  # by Laplace's rule, from the other six items
+        prevalence = (result.probabilities.drop("g").sum() + 1) / (6 + 3)
+    np.testing.assert_allclose(result.probabilities.loc["g"], prevalence, atol=1e-4)
     score = alma.loo(result)
     assert score.pointwise.loc["g", "count"] == 0
     assert score.elpd == pytest.approx(score.pointwise["elpd"].drop("g").sum())

@@ -108,6 +108,7 @@ def test_the_mean_and_its_scores():
     assert (found.pearson, found.spearman, found.kendall) == pytest.approx((pearson, 0.5, 1 / 3))
     assert found.coders.loc["v", "bias"] == 3
     assert alma.score(mean, {"a": 1, "b": 5}).mae == 1
+    assert repr(alma.score(mean, {"a": 3, "b": 3})).endswith("MAE 1, no correlation is defined")
 
 
 def test_densities_and_integrals_equal_brute_force():
