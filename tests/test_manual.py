@@ -37,7 +37,8 @@ def users_files(tmp_path, monkeypatch, crowd, default_fit):
     shutil.copytree(ROOT / "data", "data")
     rows = crowd.to_frame()
     rows["coder"] = rows["coder"].map(dict(enumerate(CODERS)))
-    rows.to_csv("labels.csv", index=False)
+    for name in ("labels.csv", "pilot.csv"):
+        rows.to_csv(name, index=False)
     rows.assign(label=rows["label"].replace("z", "x|y")).iloc[:, :3].to_csv("tags.csv", index=False)
     rows.to_json("export.json", orient="records")
     for folder in ("run", "ds", "mace"):

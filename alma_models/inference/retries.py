@@ -168,7 +168,7 @@ def _check_priors(bound: BoundModel) -> list[str]:
     problems = []
     for site in bound.structure.latent if bound.model.built_in and bound.model.settings else ():
         given = getattr(bound.priors, site.name, None)
-        if site.plain_dirichlet and isinstance(given, np.ndarray) and given.shape[-1] > 1:
+        if site.plain_dirichlet and isinstance(given, np.ndarray) and given.shape[-1:] > (1,):
             rest = np.sort(given, axis=-1)[..., :-1].sum(axis=-1).min()
             if rest < LEAST_CONCENTRATION:
                 problems.append(

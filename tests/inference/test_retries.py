@@ -144,3 +144,9 @@ def test_a_swap_of_two_rare_classes_is_seen():
     truth = np.eye(5)[np.repeat(range(4), [500, 300, 6, 6])]
     by_chain = np.stack([truth, truth[:, [0, 1, 3, 2, 4]], 0.9 * truth + 0.02])
     assert flipped_chains(by_chain, 0, np.ones(812)) == [1]
+
+
+def test_a_prior_that_is_one_number_for_all_outcomes_is_not_one_sided(crowd):
+    model = alma.models.subtypes(concentration=2)
+    fit = alma.fit(crowd, model, method="gibbs", chains=2, draws=20)
+    assert not any("beside its largest" in problem for problem in fit.run.problems)

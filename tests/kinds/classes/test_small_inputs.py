@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit, logit
 
 import alma_models as alma
 from alma_models.kinds.registry import rules_for
@@ -15,6 +16,9 @@ BY_GIBBS = ["pooled", "dawid_skene", "mace"]  # which compiles soonest
 QUICK = BY_GIBBS[:2]
 ALIKE = ["pooled", "item_difficulty"]
 LEARNT = ["hierarchical", "random_effects", "community", "nonparametric_community"]
+# In these an item can mislead every coder at once. One flipped chain of four would give .75.
+CAN_MISLEAD = ["consensus", "shared_mistakes", "carpenter", "item_difficulty"]
+WITHOUT_PRIORS = CAN_MISLEAD[:2]
 
 
 def models(but=()):
@@ -142,7 +146,7 @@ def test_no_chain_flips(name):
         assert alma.diagnose(result).reliable
         assert result.run.checks["restarts"] == 0
         assert "".join(result.labels["label"]) == "xy" * 10
-        assert result.labels["confidence"].min() > 0.98
+        assert result.labels["confidence"].min() > (0.9 if name in CAN_MISLEAD else 0.98)
 
 
 @pytest.mark.slow
@@ -196,12 +200,26 @@ def test_counted_patterns_equal_the_expanded_table(method):
     assert one.idata.log_likelihood["label"].shape == other.idata.log_likelihood["label"].shape
 
 
-@by_coder
+@pytest.mark.parametrize("name", models(but=[*ALIKE, *LEARNT, *WITHOUT_PRIORS, "ordinal"]))
 def test_the_expert_prevails(name):
     least = 0.8 if name == "glad" else 0.85  # in glad, the item may be hard for both
     for expert, label in (("u", "x"), ("v", "y")):
         priors = {"accuracy": {"u": 0.6, "v": 0.6, expert: 0.95}, "strength": 20}
         assert fit(read("a:u=x a:v=y"), name, priors=priors).probabilities.loc["a", label] > least
+
+
+@pytest.mark.slow
+def test_the_expert_on_a_scale_prevails_as_far_as_the_thresholds_are_known():
+    shift, wobble = np.random.default_rng(0).normal(size=(2, 100_000))
+    expert, other = (
+        expit((0.5 + 0.4 * shift) * np.arctanh(accuracy) / 0.25 * np.exp(wobble / 20**0.5)).mean()
+        for accuracy in (0.95, 0.6)
+    )
+    result = fit(
+        read("a:u=x a:v=y"), "ordinal", priors={"accuracy": {"u": 0.95, "v": 0.6}, "strength": 20}
+    )
+    expected = expit(logit(expert) - logit(other))
+    assert result.probabilities.loc["a", "x"] == pytest.approx(expected, abs=0.02)
 
 
 @pytest.mark.parametrize("name", ["dawid_skene", "mace"])
