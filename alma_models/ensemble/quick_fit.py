@@ -201,12 +201,12 @@ class QuickFit:
             unaided if posterior is None else posterior,
         )
         probabilities = independent * model + (1 - independent) * tempered
-        if not len(self.sources.coder):  # then an item without labels is as likely as any other
-            silent = ballots.voices == 0
-            probabilities[silent] = self._prevalence(probabilities)[ballots.group[silent]]
         if not enough:
             _uphold_unanimous(ballots, probabilities)
         probabilities[answered] = np.eye(ballots.classes)[answers]
+        if not len(self.sources.coder):  # then an item without labels is as likely as any other
+            silent = (ballots.voices == 0) & (ballots.known == NO_ANSWER)
+            probabilities[silent] = self._prevalence(probabilities)[ballots.group[silent]]
         return Calibrated(probabilities, model, tempered, independent, evidence, constants, adapted)
 
     def _by_item(self, by_group: np.ndarray) -> np.ndarray:
