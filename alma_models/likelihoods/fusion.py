@@ -30,6 +30,11 @@ def uniform(key: jax.Array, size: int, dtype: Any) -> jax.Array:
     )
 
 
+def stored(table: jax.Array) -> jax.Array:
+    """The table itself, which is then looked up and not worked out again at each use."""
+    return entrywise(lambda entries: entries, table)
+
+
 def entrywise(function: Callable[..., Any], *tables: ArrayLike) -> Any:
     """`function(*tables)`, in flat loops. Over short rows XLA does not vectorise a logarithm."""
     return _entrywise(function, *jnp.broadcast_arrays(*tables))

@@ -25,6 +25,7 @@ from alma_models.inference.problem import LABEL, Problem
 from alma_models.inference.threads import progress_bar
 from alma_models.inference.types import Arrangement, Method, Outcome, Settings
 from alma_models.inference.unconstrained import Unconstrained
+from alma_models.likelihoods.fusion import stored
 
 GUIDES = {
     "normal": autoguide.AutoNormal,
@@ -148,7 +149,7 @@ def _engine(
         return _joined(numpyro.sample(name, prior) for name, prior in flat.items())
 
     def unconstrained(problem: Problem) -> None:
-        numpyro.factor(LABEL, -space.potential(problem, coordinates(problem)))
+        numpyro.factor(LABEL, -space.potential(problem, stored(coordinates(problem))))
 
     # A guide tries its model's gradient at the start, which takes seconds to compile.
     shown = coordinates if guide in GUIDES.values() else unconstrained
