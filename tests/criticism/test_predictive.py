@@ -254,7 +254,9 @@ def test_mistakes_are_explained(crowd, crowd_fit):
 @pytest.mark.slow
 @pytest.mark.parametrize("model", ["glad", "random_effects"])
 def test_the_advice_for_a_misfit_of_the_votes_helps(easy_and_hard, model):
-    assert "votes" not in alma.diagnose(alma.fit(easy_and_hard, model)).misfit
+    """glad's p is about .035, which the usual few replicates cannot tell from the alarm."""
+    check = alma.predictive_check(alma.fit(easy_and_hard, model), "votes", replicates=4000)
+    assert check.p_value > misfit.ALARM
 
 
 @pytest.mark.slow
