@@ -29,7 +29,6 @@ def models(but=()):
 
 
 every_model = pytest.mark.parametrize("name", models())
-by_coder = pytest.mark.parametrize("name", models(but=ALIKE + LEARNT))
 
 
 def fit(data, name, **options):
