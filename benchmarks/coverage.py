@@ -61,6 +61,12 @@ CASES = {
     "consensus, panel": Case(
         partial(alma.simulate, _DAWID_SKENE, **_PANEL), None, "gibbs vb aggregate", 80
     ),
+    "shared_mistakes": Case(
+        partial(alma.simulate, MODELS.one_coin(**FAIR), **_CROWD | {"classes": 8}),
+        MODELS.shared_mistakes,
+        "gibbs vb",
+        12,
+    ),
     "rating": _from_prior(MODELS.rating, "nuts svi", 40, items=100, coders=20, labels_per_item=5),
     "rating, stars": Case(_five_stars, MODELS.rating, "nuts svi", 16),
     "thurstone": _from_prior(MODELS.thurstone, "nuts laplace svi", 16, **CHOICES),
@@ -94,6 +100,8 @@ def held(fit: Any, data: Any) -> dict[str, float]:
                 {} if shares is None else shares, "prevalence{}", truths["prevalence"]
             ),
         }
+    if "accuracy" in truths:
+        return {"coders": share(fit.coders, "accuracy{}", truths["accuracy"][:, 0])}
     found = {
         "items": share(fit.labels, "label{}", data.gold),
         "ranks": share(fit.labels, "rank{}", data.gold.rank(ascending=False)),

@@ -162,7 +162,8 @@ class Ballots:
     def scaled_votes(self, by_coder: np.ndarray) -> np.ndarray:
         """`votes`, with each coder's multiplied by a number."""
         weight = self.weight * by_coder[self.coder]
-        return tally(self.item, self.label, self.items, self.classes, weight)
+        votes = tally(self.item, self.label, self.items, self.classes, weight)
+        return votes.astype(float, copy=False)  # without any vote, NumPy gives integers
 
 
 def voices_of(data: Annotations, groups: CoderGroups | None) -> np.ndarray:

@@ -160,6 +160,13 @@ def test_what_only_dawid_skene_has_brings_that_model(crowd):
     assert alma.fit(crowd, method="vb", start=named).model_name == "dawid_skene"
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("name", ["consensus", "shared_mistakes"])
+def test_with_no_labels_to_learn_from_its_prior_still_gives_useful_coders(name):
+    data = alma.simulate(name, classes=4)
+    assert alma.score(alma.aggregate(data, "majority"), data).accuracy > 0.5
+
+
 @pytest.mark.slow
 def test_a_default_fit_serves_as_a_start(crowd):
     first = alma.fit(crowd, method="vb")

@@ -27,7 +27,11 @@ def without_order(name, sites):
     return sites
 
 
-@pytest.mark.parametrize("name", [*CLASS_MODELS, "covariance"])
+# The calibrated models learn their priors from the data, so there is no prior to simulate from.
+# test_coverage.py fits them to data from the models that they contain.
+@pytest.mark.parametrize(
+    "name", [*(name for name, model in CLASS_MODELS.items() if not model.calibrated), "covariance"]
+)
 def test_intervals_cover_simulated_parameters(name):
     covered, moved, simulations = {}, [], 100
     priors = PRIORS | ({"pairs": [(0, 1)]} if name == "covariance" else {})
