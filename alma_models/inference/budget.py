@@ -23,10 +23,16 @@ class Budget:
 
     each: float
     spent: Counter[int] = field(default_factory=Counter)
+    written_off: Counter[int] = field(default_factory=Counter)
 
     def allows(self, work: float) -> bool:
-        """Whether every chain can do this much more."""
-        return max(self.spent.values(), default=0) + work <= self.each
+        """Whether every chain can be extended by this much."""
+        return max((self.spent - self.written_off).values(), default=0) + work <= self.each
+
+    def write_off(self) -> None:
+        """The runs so far diverged. Smaller steps mix more slowly, so the next must not lack the
+        length that those took."""
+        self.written_off = self.spent.copy()
 
     def charge(self, chain: int, work: float, ahead: float) -> None:
         """`ahead` is what the rest of its run is expected to take."""

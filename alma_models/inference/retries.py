@@ -124,6 +124,8 @@ def raise_target_accept(
         outcome = sample_until_mixed(placed, sampler(target), settings, thin, last)
         if not (divergences := int(outcome.posterior.stats["diverging"].sum())):
             break
+        if settings.budget:
+            settings.budget.write_off()
     diverged = (
         f"{counted(divergences, 'draw')} diverged at a target_accept of {target}, so part of the "
         "posterior may be missed. Tighten the priors, or reparameterise the model."

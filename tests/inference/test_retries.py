@@ -7,8 +7,11 @@ import pytest
 import alma_models as alma
 from alma_models.inference import label_switching, methods, retries, runner
 from alma_models.inference.binding import PlacedModel
+from alma_models.inference.budget import Budget, OverBudget
 from alma_models.inference.chains import Chains
 from alma_models.inference.label_switching import flipped_chains
+from alma_models.inference.posterior import Posterior
+from alma_models.inference.types import Outcome, Settings
 
 
 @pytest.mark.slow
@@ -37,6 +40,21 @@ def test_an_extension_that_costs_more_than_foreseen_is_not_thrown_away(crowd, mo
     monkeypatch.setattr(runner, "ALLOWED", 4 * 2100 * 2 * 30_000)  # enough for the first run
     fit = alma.fit(crowd, "dawid_skene")
     assert (fit.method, fit.run.checks["thin"]) == ("gibbs", 4)
+
+
+def test_a_run_that_diverged_does_not_shorten_the_next(monkeypatch):
+    budget, allowed = Budget(each=10), []
+
+    def run(placed, target, settings, thin, last):
+        budget.charge(chain=0, work=4, ahead=0)
+        allowed.append((budget.allows(6), budget.allows(7)))
+        return Outcome(Posterior({}, stats={"diverging": np.array([target < 0.95])}), None, {}, [])
+
+    monkeypatch.setattr(retries, "sample_until_mixed", run)
+    retries.raise_target_accept(None, float, retries.TARGETS, Settings(budget=budget), None)
+    assert allowed == [(True, False)] * 2
+    with pytest.raises(OverBudget):  # but another run would not be begun
+        budget.charge(chain=0, work=1, ahead=3)
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("data_dir")]
 @functools.cache
 def scores():
     table = pd.DataFrame(against_the_mean(*entry) for entry in real_sets()).set_index("set")
-    print(table)
+    print(table.to_string())
     return table
 
 
