@@ -37,11 +37,12 @@ _MOST_TILT = 25.0  # in log odds
 
 class Imagined(NamedTuple):
     """A truth for each of some units, and two importance weights: of truths that are as the labels
-    suggest, and of any."""
+    suggest, and of any. If the truths are classes, `classes` has their positions."""
 
     truth: Any
     as_believed: np.ndarray
     as_any: np.ndarray
+    classes: np.ndarray | None = None
 
 
 class Belief(ABC):
@@ -134,10 +135,10 @@ class ClassBelief(Belief):
         """Half are drawn without regard to the labels, so that rare errors are among them."""
         believed, even = self.calibrated[units], 1 / len(self._one_hot)
         truth = rng.multinomial(1, (believed + even) / (believed + even).sum(axis=1, keepdims=True))
-        chance = (truth * believed).sum(axis=1)
+        chance, classes = (truth * believed).sum(axis=1), truth.argmax(axis=1)
         # Moved as the mean is, so that the errors are those of the calibrated probabilities.
         truth = truth - believed + self.probabilities[units]
-        return Imagined(truth, (chance + 1e-12) / (chance + even), even / (chance + even))
+        return Imagined(truth, (chance + 1e-12) / (chance + even), even / (chance + even), classes)
 
     def by_model(self, units: np.ndarray) -> Iterator[np.ndarray]:
         for classes in self._drawn:

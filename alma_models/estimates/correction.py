@@ -22,6 +22,7 @@ _EXACT = 600  # rows; the sum of more is as good as normal
 _SKETCH = 1000  # the rank of a normal's covariance
 _CHUNK = 20_000
 _FADE = 30  # known answers, at which half of the allowance for surprises is made
+_UNSEEN = 2  # answers, with which the upper limit after a count of 0 is at least Jeffreys's
 _SHRINKAGE = 10  # known answers, which say that the predictions need no tuning
 _LEAST = 0.5  # the prior's worth in a stratum, however small
 
@@ -133,13 +134,17 @@ def _mean_error(
     plausible = max(trust - known, share * prior.least, _LEAST)
 
     chosen = rng.choice(units, _IMAGINED, p=belief.counts[units] / belief.counts[units].sum())
-    truth, as_believed, as_any = belief.imagined(chosen, rng)
+    truth, as_believed, as_any, classes = belief.imagined(chosen, rng)
     imagined = question.measure(chosen, truth) - question.measure(chosen, belief.expected(chosen))
-    surprising = share * prior.surprises * known / (known + _FADE)
+    allowance = share * known / (known + _FADE)
+    surprising = allowance * prior.surprises
     if known:  # none are needed once the sample shows errors in every quantity that can have them
         seen = (counts * weight**2)[:_EXACT] @ question.errors(sample[:_EXACT]) ** 2
         surprising /= 1 + seen[imagined.any(axis=0)].min(initial=np.inf)
     worth = plausible * as_believed / as_believed.sum() + surprising * as_any / as_any.sum()
+    if known and classes is not None:  # a bootstrap would rule out a class that the sample lacks
+        lacking = as_any * ~np.isin(classes, belief.known(sample).argmax(axis=1))
+        worth += allowance * _UNSEEN * lacking / (lacking.sum() or 1)
     imagined -= np.average(imagined, axis=0, weights=worth)  # the prior has no side
     total = _bootstrap_sums(imagined.__getitem__, np.arange(_IMAGINED), worth, rng, question.draws)[
         1

@@ -42,6 +42,15 @@ def test_a_sample_without_an_error_does_not_rule_errors_out():
     assert 0.008 < alma.estimate(data).shares.loc["yes", "high"] < 0.025  # Jeffreys's is .019
 
 
+@pytest.mark.parametrize("known", [100, 400])
+def test_an_unseen_class_has_an_upper_limit_between_jeffreys_and_the_exact_one(known):
+    table = posts(0, 8000, (0.005, 0.005), (0.05, 0.05))
+    chosen = table.index[table["truth"] == "no"][:known]
+    found = alma.estimate(checked(table, chosen), judge="judge", known="human", sampling="random")
+    jeffreys, exact = stats.beta(0.5, known + 0.5).ppf(0.95), 1 - 0.05 ** (1 / known)
+    assert jeffreys < found.shares.loc["yes", "high"] < exact
+
+
 def test_known_answers_undo_a_bias_against_one_group():
     table = checked(posts(), range(600))
     assert (table["judge"] == "yes").groupby(table["language"]).mean().diff()["en"] < -0.1
