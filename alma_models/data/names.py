@@ -42,7 +42,7 @@ def extended(known: pd.Index, given: pd.Index) -> tuple[pd.Index, np.ndarray]:
     position = locate(given, known)
     unseen = position < 0
     position[unseen] = len(known) + np.arange(unseen.sum())
-    return known.append(given[unseen]), position
+    return known.append(given[unseen]) if unseen.any() else known, position
 
 
 def factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:

@@ -60,7 +60,8 @@ def score(result: Any, data: LabelSets) -> SetScore:
     scored, row = scored_items(result, result.labels.index, data)
     # A class that only one side has is absent on the other.
     stated, column = result.probabilities, match_classes(result.probabilities.columns, data.classes)
-    names = data.classes.append(stated.columns[column < 0]).rename("true_class")
+    extra = stated.columns[column < 0]
+    names = (data.classes.append(extra) if len(extra) else data.classes).rename("true_class")
     column[column < 0] = np.arange(len(data.classes), len(names))
     probability, gold = np.zeros((2, scored.sum(), len(names)))
     probability[:, column] = stated.to_numpy()[row[scored]]
