@@ -2,11 +2,13 @@ import os
 import shutil
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import jaxlib.version
 import pytest
 
 import alma_models as alma
+from alma_models.inference import _jax
 
 # The short tests spend most of their time compiling programs that run for a moment. These flags
 # make compiling several times as fast. The long checks run without them, as users do.
@@ -15,8 +17,10 @@ QUICK_COMPILING = [
     "--xla_llvm_disable_expensive_passes=true",
     "--xla_cpu_parallel_codegen_split_count=1",
 ]
+OPTIMISING = {"xla_backend_optimization_level": 2, "xla_llvm_disable_expensive_passes": False}
 if jaxlib.version.__version_info__ < (0, 11):  # XLA aborts at a flag that it no longer has
     QUICK_COMPILING.append("--xla_cpu_use_fusion_emitters=false")
+    OPTIMISING["xla_cpu_use_fusion_emitters"] = True
 
 
 def pytest_configure(config):
@@ -24,6 +28,13 @@ def pytest_configure(config):
     os.environ["ALMA_CACHE_DIR"] = str(cache.mkdir("alma")) if cache else tempfile.mkdtemp()
     if "not slow" in config.option.markexpr:
         os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_COMPILING))
+
+
+@pytest.fixture(scope="module")
+def optimised():
+    """Undoes `QUICK_COMPILING`, under which a long run of a sampler takes ten times as long."""
+    with mock.patch.dict(_jax.XLA_OPTIONS, OPTIMISING):
+        yield
 
 
 @pytest.fixture(scope="session")

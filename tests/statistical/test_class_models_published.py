@@ -10,6 +10,7 @@ import alma_models as alma
 from alma_models.cli import main
 from tests.helpers import draws
 
+pytestmark = pytest.mark.usefixtures("optimised")
 RTE = "snow2008/rte.standardized.tsv"
 
 
