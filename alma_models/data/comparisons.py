@@ -44,6 +44,11 @@ class Comparisons(Choices):
         """What `label_features=` gave, with the rows of `to_frame()`."""
         return columns_of(self.label_features, pd.RangeIndex(len(self)))
 
+    @property
+    def _winner_first(self) -> bool:
+        """Whether the second item never wins, so that the order is not that of showing."""
+        return SECOND not in self.codes.label
+
     def gold_outcomes(self) -> np.ndarray:
         """Each comparison's gold outcome, as stated or as the gold utilities imply, or -1."""
         first, second = self.codes.gold_utility[self.codes.shown.T]

@@ -35,6 +35,8 @@ def agreement(data: Choices) -> Statistic:
 
 def position(data: Comparisons) -> Statistic:
     """How often each coder picks the item that was shown first."""
+    if data._winner_first:
+        raise Inapplicable("the winner is always listed first")
     return _by_coder(data, lambda labels: labels == FIRST)
 
 

@@ -124,9 +124,13 @@ def assemble(
         if repeats != "keep":
             rows, dropped["a repeated label"] = rows[~again], int(again.sum())
         elif again.any():
+            of_pairs = codes.label.ndim == 1
+            prompts = " If the prompt differed, name its column in label_features= instead."
             log.note(
                 f"Kept {counted(int(again.sum()), 'repeat')}, where a coder saw the same items in "
                 "the same order again. To keep one of each, set repeats= to 'first' or 'last'."
+                + prompts
+                * (of_pairs and not described)
             )
     if options.count is not None:
         cells = table[find_column(table, "count", options.count)].iloc[rows]

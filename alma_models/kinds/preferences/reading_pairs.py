@@ -1,5 +1,6 @@
 """From a long table to comparisons, as `docs/preferences.md` describes."""
 
+import re
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -10,9 +11,10 @@ from alma_models.data.comparisons import FIRST, SECOND, TIE, Comparisons
 from alma_models.errors import AlmaError
 from alma_models.kinds.preferences import reading as choices
 from alma_models.kinds.preferences.reading import UNKNOWN, column_for
-from alma_models.readers.base import Log, ReadOptions, Traits
-from alma_models.readers.columns import find_column, plain, usual_columns
-from alma_models.text import listed
+from alma_models.readers.base import Log, ReadOptions, Traits, column_list
+from alma_models.readers.columns import find_column, plain, roles_among, usual_columns
+from alma_models.readers.files.cells import texts
+from alma_models.text import counted, listed
 
 _ROLES = ("first", "second", "coder", "label", "gold", "count")
 OPTIONS = (*_ROLES, "missing", "repeats", "label_features")
@@ -31,7 +33,11 @@ _PAIRS = (
 )
 _LABELS = ("label", "winner", "choice", "preferred", "preference", "outcome", "result")
 _WORDS = {"first": FIRST, "left": FIRST, "second": SECOND, "right": SECOND}
-_WORDS |= dict.fromkeys(("tie", "equal", "draw", "tiebothbad"), TIE)
+_TIES = ("tie", "equal", "draw", "tiebothbad")
+_WORDS |= dict.fromkeys(_TIES, TIE)
+_TIE_FLAG = re.compile(r"(is|was|winner)?(tied?|drawn?|equal)")
+_YES, _NO = {"true", "t", "yes", "y", "x", "1", *_TIES}, {"false", "f", "no", "n", "0", ""}
+_TOO_MANY_FOR_CHANCE = 20  # wins by the first item, with none by the second
 _PEEK = 100  # rows by which a table is recognised
 
 
@@ -54,9 +60,16 @@ def from_table(table: pd.DataFrame, log: Log, options: ReadOptions) -> Compariso
     shown, items = choices.code_items(table, pair)
     if label is None and not set(map(plain, table.columns)) & set(_LABELS):
         label = find_column(table, "label", None)
-    outcome = _outcomes(
-        table[column_for(table, "label", label, _LABELS)], shown, items, pair, missing
-    )
+    label = column_for(table, "label", label, _LABELS)
+    outcome = _outcomes(table[label], shown, items, pair, missing)
+    if (options.label is None or label in pair) and not (outcome == TIE).any():
+        outcome[_ties_apart(table.drop(columns=[*pair, label]), label in pair, options, log)] = TIE
+    only_first = (outcome == FIRST).sum() >= _TOO_MANY_FOR_CHANCE and SECOND not in outcome
+    if only_first and label not in pair:
+        log.note(
+            "The second item never wins, so the table is taken to list the winner first. If this "
+            "is the order of showing, the choices follow position and say nothing of the items."
+        )
     stated = np.full_like(outcome, NOTHING)
     if (
         column := find_column(table, "gold", None if "gold" in options.by_item else gold)
@@ -91,6 +104,29 @@ def pair_columns(
         column_for(table, "first", first, [pair[0] for pair in usual]),
         column_for(table, "second", second, [pair[1] for pair in usual]),
     ]
+
+
+def _ties_apart(
+    others: pd.DataFrame, winner_first: bool, options: ReadOptions, log: Log
+) -> np.ndarray:
+    """The rows that another column marks as ties, which a column of winners has no way to say."""
+    tied = np.zeros(len(others), bool)
+    taken = {*options.column_names, *map(plain, column_list(options.label_features) or ())}
+    for name in (name for name in others if plain(name) not in taken):
+        is_flag = _TIE_FLAG.fullmatch(plain(name))
+        is_outcome = winner_first and (plain(name) in _LABELS or "label" in roles_among([name]))
+        if not (is_flag or is_outcome):
+            continue
+        cells = texts(others, name).str.casefold().str.replace(r"[\s_()]|\.0$", "", regex=True)
+        if is_flag and (strange := sorted(set(cells) - _YES - _NO)):
+            log.note(
+                f"Passed over {name!r}, which has {listed(strange)}. If it marks ties, recode it "
+                "as true and false."
+            )
+        elif (marked := cells.isin(_YES if is_flag else _TIES).to_numpy(bool)).any():
+            log.note(f"Took {counted(int(marked.sum()), 'row')} for ties, as {name!r} says.")
+            tied |= marked
+    return tied
 
 
 def _outcomes(

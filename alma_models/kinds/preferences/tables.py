@@ -54,6 +54,8 @@ def tables(
                 "the intercept, unless the utilities are to be what a regression on it leaves."
             )
     found["coders"] = profiles(data, posterior, sway)
+    for caution in _position_cautions(data, found["coders"]):
+        warn(caution)
     if "membership" in draws:
         names = pd.RangeIndex(draws["share"].shape[1], name="community")
         membership = pd.DataFrame(draws["membership"].mean(0, float), data.coders, names)
@@ -63,8 +65,18 @@ def tables(
     return found
 
 
+def _position_cautions(data: Choices, coders: pd.DataFrame) -> list[str]:
+    if not (isinstance(data, Comparisons) and data._winner_first and "position_bias" in coders):
+        return []
+    return [
+        "Do not rely on this ranking: the winner is always listed first, so position_bias explains "
+        "every choice. Leave it out, or give the items in the order in which they were shown."
+    ]
+
+
 def facts(fit: Fit[C]) -> list[str]:
     lines: list[str] = [str(fit.data.separation())] if "component" in fit.labels else []
+    lines += _position_cautions(fit.data, fit.coders)
     if utility_draws(fit) is not None:
         top = best_first(fit.labels)
         (leader, rival), first = top.index[:2], top.index[top["rank"] == 1]
@@ -126,13 +138,14 @@ def profiles(data: Choices, posterior: Posterior, sway: np.ndarray | None = None
     unskilled = betainc(*shapes, 0.5 + SPAMMER_SKILL * crowd_skill / 2) >= SURE
     biased = np.zeros(len(table), bool)
 
-    if pairs is data:
+    if isinstance(data, Comparisons):
         table["first"] = firsts / np.where(given, given, np.nan)
         table["ties"] = 1 - given / table["labels"].where(table["labels"] > 0)
         deserved = total(first_is_better) / given.clip(1)
         expected = deserved * accuracy + (1 - deserved) * (1 - accuracy)
         low, high = (betaincinv(1 + firsts, 1 + given - firsts, q) for q in (1 - SURE, SURE))
-        biased = (low > expected + BIAS) | (high < expected - BIAS)
+        if not data._winner_first:
+            biased = (low > expected + BIAS) | (high < expected - BIAS)
     habits = {k: v.T for k, v in posterior.flat(1000).items() if k in Habits._fields}
     for name in (name for name in Habits._fields if name in habits):
         table = table.assign(**summary(habits[name], name + "{}"))

@@ -46,6 +46,50 @@ def test_winners_and_losers_need_no_label_or_coder():
     assert not data.ties
 
 
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("A,B,False B,C,True", ["winner", "loser", "tie"]),
+        ("A,B,0 B,C,1.0", ["Winner", "Loser", "Is Draw"]),
+        ("A,B, B,C,YES", ["winner", "loser", "tied"]),
+        ("A,B,win B,C,Draw", ["winner", "loser", "result"]),
+        ("A,B,clear B,C,tie(bothbad)", ["winner", "loser", "verdict"]),
+        ("A,B,A,0 B,C,,1", ["left", "right", "winner", "tie"]),
+    ],
+)
+def test_ties_may_have_a_column_of_their_own(text, columns, tmp_path):
+    table(text, columns).to_csv(path := tmp_path / "pairs.csv", index=False)
+    for source in (path, pd.read_csv(path)):
+        with pytest.warns(alma.AlmaWarning, match="Took 1 row for ties"):
+            data = alma.read(source)
+        assert rows(data) == "A,B,first B,C,tie"
+        assert data.ties
+
+
+def test_a_column_that_may_not_mark_ties_changes_no_outcome():
+    with pytest.warns(alma.AlmaWarning, match="Passed over 'draw', which has '2'"):
+        numbered = alma.read(table("A,B,1 B,C,2", ["winner", "loser", "draw"]))
+    assert not numbered.ties
+    feature = alma.read(table("A,B,1 B,C,0", ["winner", "loser", "tie"]), label_features=["tie"])
+    assert not feature.ties
+    own_ties = alma.read(table("A,B,A,1 B,C,tie,0", ["left", "right", "label", "tie"]))
+    assert rows(own_ties) == "A,B,first B,C,tie"
+
+
+def test_repeats_may_be_other_prompts():
+    asked = table("u,A,B,A,one u,A,B,B,two", [*COLUMNS, "question"])
+    with pytest.warns(alma.AlmaWarning, match="name its column in label_features="):
+        alma.read(asked)
+    assert len(alma.read(asked, label_features=["question"], repeats="first")) == 2
+
+
+def test_a_first_item_that_always_wins_gets_a_notice_unless_it_is_called_the_winner():
+    pairs = pd.DataFrame({"winner": range(20), "loser": range(1, 21)})
+    assert not alma.read(pairs).notices
+    with pytest.warns(alma.AlmaWarning, match="The second item never wins"):
+        alma.read(pairs.set_axis(["first", "second"], axis=1).assign(label="first"))
+
+
 def test_an_item_may_have_the_name_of_an_outcome():
     by_name = alma.read(table("u,up,left,left u,up,down,up u,draw,up,draw"))
     assert rows(by_name) == "u,draw,up,first u,up,down,first u,up,left,second"

@@ -255,3 +255,20 @@ def test_svi_is_no_surer_of_two_camps_shares_than_their_sizes_allow():
     expected = norm.cdf(2 * (features[first] - features[second])) @ [0.75, 0.25]
     stranger = alma.predict(fit, rows.assign(coder="new")).probabilities["first"]
     assert np.abs(stranger.to_numpy() - expected).mean() < 0.04
+
+
+def test_listing_the_winner_first_is_no_bias_of_position():
+    rng = np.random.default_rng(0)
+    pairs = np.array([rng.permutation(5)[:2] for _ in range(400)])
+    won = rng.random((400, 1)) < expit(pairs @ [[0.3], [-0.3]])
+    rows = pd.DataFrame(np.where(won, pairs, pairs[:, ::-1]), columns=["winner", "loser"])
+    data = alma.read(rows.assign(coder=np.arange(400) % 2))
+    fit = alma.fit(data, method="laplace")
+    assert fit.coders["flags"].tolist() == ["", ""]
+    said = str(alma.diagnose(fit))
+    assert "the winner is always listed first" in said
+    assert "position_bias" not in said
+
+    with pytest.warns(alma.AlmaWarning, match="Do not rely on this ranking"):
+        misled = alma.fit(data, MODELS.bradley_terry(position_bias=True), method="laplace")
+    assert "Do not rely on this ranking" in str(misled)
