@@ -43,11 +43,10 @@ def read_answers(
         table = pd.concat([pd.DataFrame([table.columns], columns=table.columns), table])
     item, answer = _columns(path, table, keys, role)
     index = pd.MultiIndex.from_frame(table[item]) if len(item) > 1 else pd.Index(table[item[0]])
-    return pd.Series(
-        [cell if isinstance(cell, list) else text(cell) or None for cell in table[answer]],
-        index,
-        dtype=object,
-    )
+    cells = [cell if isinstance(cell, list) else text(cell) or None for cell in table[answer]]
+    if all(cell is None for cell in cells):
+        log.note(f"{path.name} gives no answers, since its column {answer!r} is empty.")
+    return pd.Series(cells, index, dtype=object)
 
 
 def answers_by_line(path: Path, long: LongTable, log: Log) -> pd.Series | None:

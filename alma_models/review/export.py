@@ -45,7 +45,8 @@ def export(
     result : Fit or Consensus
         What `fit` or `aggregate` returned.
     path : path, optional
-        An existing file is replaced only by a whole one. Without it, the table is only returned.
+        An existing file is replaced only by a whole one, and a table with a reviewer's answers is
+        first copied aside. Without it, the table is only returned.
     data : Data, optional
         What the result is of. For a fit, the default is what was fitted.
     to : {"label_studio", "prodigy", "table"}, optional
@@ -99,6 +100,7 @@ def export(
     if to == "table":
         table = tables.table_of(result.labels, data, answers.index if doubtful else None, onto, on)
         if path is not None:
+            tables.keep_answers(Path(path).expanduser(), table)
             _write(path, csv_text(table.set_index(table.columns[0])))
         return table
 

@@ -1,6 +1,7 @@
 """The consensus as a table: alone, or joined onto the user's own."""
 
 from collections.abc import Hashable, Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from alma_models.data.base import Data
+from alma_models.data.classes import class_key
 from alma_models.data.item_facts import texts_of, with_item_facts
 from alma_models.data.names import id_text, locate
 from alma_models.errors import AlmaError, warn
-from alma_models.files import joined
+from alma_models.files import joined, replacing
 from alma_models.readers.base import Log, ReadOptions
 from alma_models.readers.columns import find_column, plain, roles_among, usual_columns
 from alma_models.readers.files.cells import text
@@ -44,6 +46,24 @@ def table_of(
     place = np.append(doubtful.get_indexer(owners), -1)[item]
     table = table.iloc[np.argsort(place, kind="stable")[(place < 0).sum() :]]
     return table.assign(known="") if hasattr(data, "known") and "known" not in table else table
+
+
+def keep_answers(path: Path, new: pd.DataFrame) -> None:
+    """Copy a review aside if it has been filled in, and the new table would wipe that out."""
+    try:
+        old = open_sheets(path, ReadOptions(), Log())[0].table if path.is_file() else new
+    except AlmaError:  # no table, so no review
+        return
+    if (answers := _answers(old)) and answers != _answers(new):
+        names = (path.with_stem(f"{path.stem}.answered-{number}") for number in count(1))
+        with replacing(copy := next(name for name in names if not name.exists())) as temporary:
+            temporary.write_bytes(path.read_bytes())
+        warn(f"{path.name} held {counted(len(answers), 'answer')}, so it was kept as {copy.name}.")
+
+
+def _answers(table: pd.DataFrame) -> list[object]:
+    cells = table.loc[:, [plain(name) == "known" for name in table]].to_numpy().ravel()
+    return [class_key(answer) for answer in map(text, cells) if answer]
 
 
 def _opened(onto: Any) -> pd.DataFrame:
