@@ -373,6 +373,18 @@ def _read(sheets: list[Sheet], options: ReadOptions, log: Log) -> Data:
     return data
 
 
+def known_in(path: StrPath, data: Data) -> Any:
+    """The known answers that a file gives, by item, for data that have been read."""
+    keys, log = list(data.items.names), Log()
+    options = ReadOptions(item=keys)
+    long = LongTable(data.items.to_frame(index=False), options, data.kind, origin=data.origin)
+    format, traits = formats_for(KINDS)["long"], KINDS[data.kind].traits
+    answers = read_answers(Path(path).expanduser(), "known", long, format, traits, log)
+    for notice in log.all_notices():
+        warn(notice)
+    return answers
+
+
 def _with_texts(data: Data, long: LongTable, apart: Any, log: Log) -> Data:
     """Those that were given `apart`, or else the format's, or else the table's own columns."""
     names, found = data.items, long.texts

@@ -145,6 +145,13 @@ def evaluate(
             replacement, by_coder = paired.tables(names, scoring, metric, level)
         not_used("it takes two named coders", against_coders=against_coders and paired is None)
     notes = assumptions(belief, prior.trust, fit, selection.known)
+    notes += _remarks(whole, systems, answered, selection, unlabelled)
+    if replacement is not None:
+        peers = listed(rest.coders[np.unique(rest.codes.coder)], MOST_LEFT_OUT)
+        notes += (
+            f"The coders who are left out in turn are {peers}. To ask whether a system can replace "
+            "a person, name every LLM among them as a system too.",
+        )
     return Evaluation(
         metric=metric,
         scores=_ranking(pd.DataFrame(table.xs(metric, level=1)), chosen, items[order], level),
@@ -155,7 +162,7 @@ def evaluate(
         draws=pd.DataFrame(chosen, columns=names).rename_axis("draw"),
         level=level,
         known=selection.known,
-        assumptions=notes + _remarks(whole, systems, answered, selection, unlabelled),
+        assumptions=notes,
         _heading=f"{scoring.title(metric)}, with {as_percent(level)} intervals, from {whole}",
     )
 

@@ -18,7 +18,8 @@ from alma_models.data.ratings import Ratings
 from alma_models.errors import AlmaError, warn
 from alma_models.intervals import LEVEL, require_level
 from alma_models.kinds.base import refusal
-from alma_models.reading import read
+from alma_models.readers.base import names_file
+from alma_models.reading import known_in, read
 from alma_models.text import counted, listed
 
 if TYPE_CHECKING:
@@ -119,7 +120,8 @@ def _by_item(data: Data, given: Any, argument: str) -> pd.Series:
     """A mapping or a Series, in the order of the items."""
     if not isinstance(given, Mapping | pd.Series):
         raise AlmaError(
-            f"{argument}= takes a mapping or a Series by item here, not {type(given).__name__}."
+            f"{argument}= takes a mapping or a Series by item here, not {type(given).__name__}. "
+            "From a table, pass table.set_index(items)[column]."
         )
     values = pd.Series(given).dropna()
     position = require_items(values.index, data.items, f"The entries of {argument}=")
@@ -130,7 +132,7 @@ def _with_answers(data: Any, known: Any) -> Data:
     """Beside any that the data have."""
     if type(data) not in (Annotations, Ratings):
         raise AlmaError(f"For {data.kind}, give the known answers to read, with its known=.")
-    values = _by_item(data, known, "known")
+    values = _by_item(data, known_in(known, data) if names_file(known) else known, "known")
     if isinstance(data, Ratings):
         answers = pd.to_numeric(values, errors="coerce").to_numpy(float)
         if len(words := values[values.notna() & ~np.isfinite(answers)]):

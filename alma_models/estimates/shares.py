@@ -70,7 +70,7 @@ def estimate(
         For a table with a row per item: the column that holds each judge's labels.
     kind, classes : optional
         For a table, these are as in `read`. With `kind="ratings"` the result is a mean.
-    known : column name, or mapping from item to answer, optional
+    known : column name, path, or mapping from item to answer, optional
         The answers that you trust, such as people's labels of some of the items.
     sampling : {"random", "labels", "class", "picked"} or mapping, optional
         How those items were chosen: at random; by what the coders said of them or by their group;

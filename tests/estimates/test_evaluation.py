@@ -242,3 +242,17 @@ def test_an_item_column_in_any_order_names_the_items(study):
 def test_a_mistyped_coder_is_not_taken_for_a_file(study):
     with pytest.raises(alma.AlmaError, match="neither a file nor one of the coders"):
         alma.evaluate("aa", study[0])
+
+
+@pytest.mark.parametrize("keys", [["item"], ["page", "line"]])
+def test_known_answers_may_come_in_a_file(study, tmp_path, keys):
+    _, _, truth, coders = study
+    names = pd.DataFrame({"item": truth.index, "page": truth.index // 7, "line": truth.index % 7})
+    rows = coders.join(names[keys]).melt(keys, var_name="coder", value_name="label")
+    answers = names[keys].assign(expert=truth).sample(60, random_state=0)
+    answers.to_csv(path := tmp_path / "answers.csv", index=False, sep=";")
+    late = alma.evaluate(["a"], alma.read(rows, item=keys), known=str(path))
+    early = alma.evaluate(["a"], alma.read(rows, item=keys, known=path))
+    assert late.known == 60
+    pd.testing.assert_frame_equal(late.scores, early.scores)
+    assert "left out in turn are 'b', 'c', 'd'" in str(late)
