@@ -35,9 +35,11 @@ def without_order(name, sites):
 def test_intervals_cover_simulated_parameters(name):
     covered, moved, simulations = {}, [], 100
     priors = PRIORS | ({"pairs": [(0, 1)]} if name == "covariance" else {})
+    # Under random_effects the prevalence mixes slowly, and a short chain's mean is too noisy.
+    length = 3000 if name == "random_effects" else 600
     for seed in range(simulations):
         data = alma.simulate(name, items=60, coders=6, classes=3, priors=priors, seed=seed)
-        fit = alma.fit(data, name, priors=priors, chains=1, draws=600, warmup=200, seed=seed)
+        fit = alma.fit(data, name, priors=priors, chains=1, draws=length, warmup=200, seed=seed)
         true = without_order(name, {site: value[None] for site, value in data.parameters.items()})
         for site, drawn in without_order(name, {s: draws(fit, s) for s in true}).items():
             low, high = np.quantile(drawn, [0.05, 0.95], axis=0)
