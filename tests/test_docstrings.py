@@ -22,7 +22,7 @@ WITH_EXAMPLES = [
 
 
 def public():
-    names = [f"alma_models:{name}" for name in alma.__all__]
+    names = [f"alma_models:{name}" for name in sorted(alma.__all__)]
     names += [f"alma_models.plots:{name}" for name in alma.plots.__all__]
     names += [f"alma_models:Fit.{name}" for name in vars(alma.Fit) if not name.startswith("_")]
     functions = [name for name in names if inspect.isfunction(pkgutil.resolve_name(name))]
